@@ -1,0 +1,159 @@
+// Package awsapi opens the AWS clients that every adapter shares, under one
+// rate limit and one call log, and turns the SDK's errors into plain ones.
+package awsapi
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/arn"
+	"github.com/aws/aws-sdk-go-v2/aws/ratelimit"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/credentials/stscreds"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	"github.com/aws/aws-sdk-go-v2/service/cloudwatch"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancing"
+	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
+	"github.com/aws/aws-sdk-go-v2/service/iam"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
+)
+
+const (
+	// DefaultRate is the most requests a second that one session sends to one service.
+	DefaultRate = 20
+	// requestTimeout keeps a dead connection from hanging a roll.
+	requestTimeout = time.Minute
+	maxAttempts    = 5
+	maxBackoff     = 4 * time.Second
+)
+
+// ErrNoRegion is returned when nothing names a region.
+var ErrNoRegion = errors.New("no AWS region is set: give one (--region, or the provider's region), set AWS_REGION, or add it to the profile")
+
+// Settings choose an account and a region. Empty fields fall back on AWS's usual chain.
+type Settings struct {
+	Region     string
+	Profile    string
+	Endpoint   string
+	AssumeRole AssumeRole
+	Tuning
+}
+
+// AssumeRole names a role to act as. The zero value assumes none.
+type AssumeRole struct {
+	RoleARN     string
+	SessionName string
+	ExternalID  string
+	Duration    time.Duration
+}
+
+// Tuning is how a session behaves, whichever account it reaches.
+type Tuning struct {
+	// Rate replaces DefaultRate when it is positive.
+	Rate float64
+	// Logger receives a debug record for each call. It may be nil.
+	Logger *slog.Logger
+}
+
+// Session is the set of clients for one account and region. It is safe for concurrent use.
+type Session struct {
+	Config      aws.Config
+	Logger      *slog.Logger
+	AutoScaling *autoscaling.Client
+	CloudWatch  *cloudwatch.Client
+	EC2         *ec2.Client
+	EKS         *eks.Client
+	ELB         *elasticloadbalancing.Client
+	ELBv2       *elasticloadbalancingv2.Client
+	IAM         *iam.Client
+	STS         *sts.Client
+
+	callerMu sync.Mutex
+	caller   *arn.ARN
+}
+
+// Connect reads the user's AWS configuration. It makes no call.
+func Connect(ctx context.Context, settings Settings) (*Session, error) {
+	cfg, err := config.LoadDefaultConfig(ctx,
+		config.WithRegion(settings.Region),
+		config.WithSharedConfigProfile(settings.Profile),
+		config.WithHTTPClient(awshttp.NewBuildableClient().WithTimeout(requestTimeout)),
+	)
+	if err != nil {
+		return nil, fmt.Errorf("reading the AWS configuration: %w", err)
+	}
+	if cfg.Region == "" {
+		return nil, ErrNoRegion
+	}
+	if settings.Endpoint != "" {
+		cfg.BaseEndpoint = &settings.Endpoint
+	}
+	if role := settings.AssumeRole; role.RoleARN != "" {
+		cfg.Credentials = aws.NewCredentialsCache(stscreds.NewAssumeRoleProvider(sts.NewFromConfig(cfg), role.RoleARN, role.apply))
+	}
+	return New(cfg, settings.Tuning), nil
+}
+
+func (role AssumeRole) apply(options *stscreds.AssumeRoleOptions) {
+	options.RoleSessionName = cmp.Or(role.SessionName, "evenkeel")
+	options.Duration = role.Duration
+	if role.ExternalID != "" {
+		options.ExternalID = &role.ExternalID
+	}
+}
+
+// New builds a session on a finished configuration, reading nothing from the environment.
+func New(cfg aws.Config, tuning Tuning) *Session {
+	logger := cmp.Or(tuning.Logger, slog.New(slog.DiscardHandler))
+	watched := cfg.Copy()
+	watched.Retryer = func() aws.Retryer {
+		return retry.NewStandard(func(options *retry.StandardOptions) {
+			options.MaxAttempts = maxAttempts
+			options.MaxBackoff = maxBackoff
+			// The retry quota would turn a long spell of throttling into errors of its own.
+			options.RateLimiter = ratelimit.None
+		})
+	}
+	watched.APIOptions = append(watched.APIOptions[:len(watched.APIOptions):len(watched.APIOptions)],
+		newPacer(cmp.Or(max(tuning.Rate, 0), DefaultRate), logger).install)
+	return &Session{
+		Config:      cfg,
+		Logger:      logger,
+		AutoScaling: autoscaling.NewFromConfig(watched),
+		CloudWatch:  cloudwatch.NewFromConfig(watched),
+		EC2:         ec2.NewFromConfig(watched),
+		EKS:         eks.NewFromConfig(watched),
+		ELB:         elasticloadbalancing.NewFromConfig(watched),
+		ELBv2:       elasticloadbalancingv2.NewFromConfig(watched),
+		IAM:         iam.NewFromConfig(watched),
+		STS:         sts.NewFromConfig(watched),
+	}
+}
+
+// Caller returns who the credentials belong to. AWS is asked once a session.
+func (s *Session) Caller(ctx context.Context) (arn.ARN, error) {
+	s.callerMu.Lock()
+	defer s.callerMu.Unlock()
+	if s.caller == nil {
+		reply, err := s.STS.GetCallerIdentity(ctx, &sts.GetCallerIdentityInput{})
+		if err != nil {
+			return arn.ARN{}, Explain(err)
+		}
+		caller, err := arn.Parse(aws.ToString(reply.Arn))
+		if err != nil {
+			return arn.ARN{}, fmt.Errorf("reading the caller's identity: %w", err)
+		}
+		s.caller = &caller
+	}
+	return *s.caller, nil
+}

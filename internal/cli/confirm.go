@@ -1,0 +1,48 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+)
+
+// consent holds the flags of every command that changes something.
+type consent struct {
+	dryRun bool
+	yes    bool
+}
+
+func (c *consent) addFlags(command *cobra.Command) {
+	command.Flags().BoolVar(&c.dryRun, "dry-run", false, "show the plan and change nothing")
+	command.Flags().BoolVarP(&c.yes, "yes", "y", false, "do not ask before changing anything")
+}
+
+// confirm is called once the plan has been shown. It returns nil only if the user agrees.
+func (a *app) confirm(ctx context.Context, c consent, question string) error {
+	if c.yes {
+		return nil
+	}
+	if !a.Interactive {
+		return errors.New("there is no terminal to ask on, so nothing was changed: pass --yes to go ahead, or --dry-run to see only the plan")
+	}
+	fmt.Fprintf(a.Err, "%s [y/N] ", question)
+	answers := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(a.In).ReadString('\n') // no answer is a no
+		answers <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case <-ctx.Done():
+		fmt.Fprintln(a.Err)
+		return ctx.Err()
+	case answer := <-answers:
+		if answer != "y" && answer != "yes" {
+			return errors.New("cancelled: nothing was changed")
+		}
+		return nil
+	}
+}
