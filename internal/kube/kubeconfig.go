@@ -1,0 +1,104 @@
+package kube
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+)
+
+// longestShownPath keeps a kubeconfig that was mistaken for a path, as one in base64 is, out of messages.
+const longestShownPath = 200
+
+var yamlLine = regexp.MustCompile(`yaml: (line \d+)`)
+
+func fromKubeconfig(pathOrContents, contextName string) (string, *rest.Config, error) {
+	file, origin, err := loadKubeconfig(pathOrContents)
+	if err != nil {
+		return "", nil, err
+	}
+	known := strings.Join(slices.Sorted(maps.Keys(file.Contexts)), ", ")
+	name := cmp.Or(contextName, file.CurrentContext)
+	switch chosen := file.Contexts[name]; {
+	case len(file.Contexts) == 0:
+		return "", nil, fmt.Errorf("%s has no contexts", origin)
+	case name == "":
+		return "", nil, fmt.Errorf("%s has no current context: choose one of %s", origin, known)
+	case chosen == nil:
+		return "", nil, fmt.Errorf("%s has no context %q: it has %s", origin, name, known)
+	case file.Clusters[chosen.Cluster] == nil:
+		return "", nil, fmt.Errorf("%s has no cluster %q, which its context %q names", origin, chosen.Cluster, name)
+	case chosen.AuthInfo != "" && file.AuthInfos[chosen.AuthInfo] == nil:
+		return "", nil, fmt.Errorf("%s has no user %q, which its context %q names", origin, chosen.AuthInfo, name)
+	}
+	// This loader never falls back on localhost or on the cluster that we may be running in.
+	config, err := clientcmd.NewNonInteractiveClientConfig(*file, name, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
+	if err != nil {
+		return "", nil, fmt.Errorf("%s: %s", origin, withoutSecrets(err))
+	}
+	return name, config, nil
+}
+
+// loadKubeconfig also returns what to call the kubeconfig in messages.
+func loadKubeconfig(pathOrContents string) (file *clientcmdapi.Config, origin string, err error) {
+	switch {
+	case pathOrContents == "":
+		origin = "the default kubeconfig"
+		rules := clientcmd.NewDefaultClientConfigLoadingRules()
+		rules.MigrationRules, rules.WarnIfAllMissing = nil, false
+		file, err = rules.Load()
+	case strings.Contains(strings.TrimSpace(pathOrContents), "\n") || strings.Contains(pathOrContents, `":`) || strings.HasPrefix(pathOrContents, "{"):
+		origin = "the kubeconfig"
+		file, err = clientcmd.Load([]byte(pathOrContents))
+	default:
+		path := expandHome(strings.TrimSpace(pathOrContents))
+		origin = "kubeconfig " + path
+		if len(path) > longestShownPath {
+			origin = "the kubeconfig, which is neither YAML nor JSON and was taken for a path"
+		}
+		if file, err = clientcmd.LoadFromFile(path); err == nil {
+			err = clientcmd.ResolveLocalPaths(file)
+		}
+	}
+	if err != nil {
+		return nil, "", fmt.Errorf("reading %s: %s", origin, whyUnreadable(err))
+	}
+	return file, origin, nil
+}
+
+// whyUnreadable says no more than where the fault is: the parsers' own messages quote the file, keys and all.
+func whyUnreadable(err error) string {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err.Error()
+	}
+	switch message := err.Error(); {
+	case yamlLine.MatchString(message):
+		return "it is not valid YAML near " + yamlLine.FindStringSubmatch(message)[1]
+	case strings.Contains(message, "illegal base64"):
+		return "a certificate or key in it is not valid base64"
+	case strings.Contains(message, "duplicate name"):
+		return "two of its clusters, users or contexts have the same name"
+	default:
+		return "it does not have the form of a kubeconfig"
+	}
+}
+
+// expandHome does for a path in a Pulumi program what a shell would have done.
+func expandHome(path string) string {
+	if below, found := strings.CutPrefix(path, "~/"); found {
+		if home, err := os.UserHomeDir(); err == nil {
+			return filepath.Join(home, below)
+		}
+	}
+	return path
+}
