@@ -49,12 +49,16 @@ func (c *Cluster) Explain(err error, verb, resource string) error {
 		// EKS also answers so while its authenticator is down, and the next request carries a new token.
 		return explained(true, "cluster %s does not accept these credentials: they have expired, or it does not know their owner", c.Name)
 	case isDenied(err):
-		return explained(false, "permission denied in cluster %s: allow %q on %q (it said: %s)", c.Name, verb, resource, status.ErrStatus.Message)
+		return explained(false, "%s (it said: %s)", c.denial(verb, resource), status.ErrStatus.Message)
 	default:
 		code := status.ErrStatus.Code
 		busy := code >= http.StatusInternalServerError || code == http.StatusTooManyRequests || code == http.StatusGone || apierrors.IsConflict(err)
 		return explained(busy, "cluster %s could not %s %s: %s", c.Name, verb, resource, status.ErrStatus.Message)
 	}
+}
+
+func (c *Cluster) denial(verb, resource string) string {
+	return fmt.Sprintf("permission denied in cluster %s: allow %q on %q", c.Name, verb, resource)
 }
 
 // isDenied tells the authorizer's refusal from that of a budget or an admission webhook, which share its code.

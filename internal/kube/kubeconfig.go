@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -15,10 +16,14 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/evenkeel/evenkeel/internal/textfile"
 )
 
 // longestShownPath keeps a kubeconfig that was mistaken for a path, as one in base64 is, out of messages.
 const longestShownPath = 200
+
+const largestKubeconfig = 16 << 20
 
 var yamlLine = regexp.MustCompile(`yaml: (line \d+)`)
 
@@ -59,21 +64,47 @@ func loadKubeconfig(pathOrContents string) (file *clientcmdapi.Config, origin st
 		file, err = rules.Load()
 	case strings.Contains(strings.TrimSpace(pathOrContents), "\n") || strings.Contains(pathOrContents, `":`) || strings.HasPrefix(pathOrContents, "{"):
 		origin = "the kubeconfig"
-		file, err = clientcmd.Load([]byte(pathOrContents))
+		file, err = parseKubeconfig(strings.NewReader(pathOrContents), "")
 	default:
 		path := expandHome(strings.TrimSpace(pathOrContents))
 		origin = "kubeconfig " + path
 		if len(path) > longestShownPath {
 			origin = "the kubeconfig, which is neither YAML nor JSON and was taken for a path"
 		}
-		if file, err = clientcmd.LoadFromFile(path); err == nil {
-			err = clientcmd.ResolveLocalPaths(file)
-		}
+		file, err = readKubeconfig(path)
 	}
 	if err != nil {
 		return nil, "", fmt.Errorf("reading %s: %s", origin, whyUnreadable(err))
 	}
 	return file, origin, nil
+}
+
+func readKubeconfig(path string) (*clientcmdapi.Config, error) {
+	source, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = source.Close() }()
+	return parseKubeconfig(source, path)
+}
+
+// parseKubeconfig takes the files that a kubeconfig names to lie beside its own path, as kubectl does.
+func parseKubeconfig(source io.Reader, path string) (*clientcmdapi.Config, error) {
+	text, err := textfile.ReadAll(source, largestKubeconfig)
+	if err != nil {
+		return nil, err
+	}
+	file, err := clientcmd.Load(text)
+	if err != nil {
+		return nil, err
+	}
+	for _, cluster := range file.Clusters {
+		cluster.LocationOfOrigin = path
+	}
+	for _, user := range file.AuthInfos {
+		user.LocationOfOrigin = path
+	}
+	return file, clientcmd.ResolveLocalPaths(file)
 }
 
 // whyUnreadable says no more than where the fault is: the parsers' own messages quote the file, keys and all.
@@ -82,6 +113,8 @@ func whyUnreadable(err error) string {
 		return pathErr.Err.Error()
 	}
 	switch message := err.Error(); {
+	case errors.Is(err, textfile.ErrTooLarge), errors.Is(err, textfile.ErrBinary):
+		return message
 	case yamlLine.MatchString(message):
 		return "it is not valid YAML near " + yamlLine.FindStringSubmatch(message)[1]
 	case strings.Contains(message, "illegal base64"):
