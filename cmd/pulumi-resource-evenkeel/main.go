@@ -1,0 +1,16 @@
+// Command pulumi-resource-evenkeel is the Pulumi provider. The engine starts it.
+package main
+
+import (
+	"fmt"
+	"os"
+
+	"github.com/evenkeel/evenkeel/internal/provider"
+)
+
+func main() {
+	if err := provider.Main(); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
