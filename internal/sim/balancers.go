@@ -1,0 +1,124 @@
+package sim
+
+import (
+	"slices"
+	"time"
+)
+
+// Balancer is a target group or a classic load balancer.
+type Balancer struct {
+	Name    string
+	Classic bool
+	// Drain is the deregistration delay. An instance stays draining for the longest of its group's.
+	Drain time.Duration
+	// Unused (no load balancer uses the target group) and ChecksDisabled keep targets from ever turning healthy.
+	Unused, ChecksDisabled bool
+}
+
+// TargetGroupARN returns the ARN of the target group with a name.
+func TargetGroupARN(name string) string {
+	return ARN("elasticloadbalancing", "targetgroup/"+name+"/73e2d6bc24d8a067")
+}
+
+// Key is how a group names the balancer: by ARN, or by name if it is classic.
+func (b Balancer) Key() string {
+	if b.Classic {
+		return b.Name
+	}
+	return TargetGroupARN(b.Name)
+}
+
+// SetBalancer creates or changes a balancer, and returns its key.
+func (c *Cloud) SetBalancer(balancer Balancer) string {
+	c.balancers[balancer.Key()] = &balancer
+	return balancer.Key()
+}
+
+// Balancers returns every balancer.
+func (c *Cloud) Balancers() []*Balancer { return byKey(c.balancers) }
+
+type registration uint8
+
+const (
+	unregistered registration = iota
+	registering
+	registered
+	draining
+)
+
+func (c *Cloud) register(i *instance, takes time.Duration) {
+	if len(i.group.TargetGroups)+len(i.group.LoadBalancers) == 0 {
+		return
+	}
+	pass := func() { c.change(i, func() { i.registration = registered }) }
+	if takes <= 0 {
+		pass()
+		return
+	}
+	c.change(i, func() { i.registration = registering })
+	c.later(i, takes, pass)
+}
+
+// reattach registers a group's instances when it gains its first balancer.
+func (c *Cloud) reattach(g *group) {
+	for _, i := range g.members {
+		if i.State == InService && i.registration == unregistered {
+			c.register(i, c.options.BalancerDelay)
+		}
+	}
+}
+
+// deregister moves an instance to a state out of service, and returns how long it drains.
+func (c *Cloud) deregister(i *instance, state State) (drain time.Duration) {
+	c.change(i, func() {
+		i.State = state
+		if i.registration == unregistered {
+			return
+		}
+		i.registration, i.activity.Status = draining, "WaitingForELBConnectionDraining"
+		for _, key := range i.group.balancers() {
+			drain = max(drain, c.balancers[key].Drain)
+		}
+	})
+	return drain
+}
+
+// Target is an instance's health in a balancer, in the words of the Elastic Load Balancing API reference.
+type Target struct {
+	ID                         string
+	State, Reason, Description string
+}
+
+// Targets returns the instances that are registered with a balancer, as a read sees them.
+func (c *Cloud) Targets(balancer *Balancer, horizon Horizon) []Target {
+	var targets []Target
+	for _, g := range byKey(c.groups) {
+		if !slices.Contains(g.balancers(), balancer.Key()) {
+			continue
+		}
+		for _, i := range g.members {
+			if view, seen := i.asOf(horizon); seen && view.registration != unregistered {
+				targets = append(targets, balancer.health(view))
+			}
+		}
+	}
+	return targets
+}
+
+func (b *Balancer) health(i Instance) Target {
+	switch {
+	case i.registration == draining:
+		return Target{i.ID, "draining", "Target.DeregistrationInProgress", "Target deregistration is in progress"}
+	case b.Unused:
+		return Target{i.ID, "unused", "Target.NotInUse", "Target group is not configured to receive traffic from the load balancer"}
+	case i.Off:
+		return Target{i.ID, "unused", "Target.InvalidState", "Target is in the terminated state"}
+	case b.ChecksDisabled:
+		return Target{i.ID, "unavailable", "Target.HealthCheckDisabled", "Health checks are disabled"}
+	case i.registration == registering:
+		return Target{i.ID, "initial", "Elb.InitialHealthChecking", "Initial health checks in progress"}
+	case i.failing():
+		return Target{i.ID, "unhealthy", "Target.FailedHealthChecks", "Health checks failed"}
+	}
+	return Target{ID: i.ID, State: "healthy"}
+}

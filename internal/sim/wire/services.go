@@ -1,0 +1,5 @@
+package wire
+
+func builtInServices() map[string]Service {
+	return map[string]Service{"sts": newSTS()}
+}
