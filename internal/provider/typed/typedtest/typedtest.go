@@ -12,8 +12,8 @@ import (
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
-	"github.com/pulumi/pulumi/sdk/v3/go/common/util/rpcutil/rpcerror"
 	pulumirpc "github.com/pulumi/pulumi/sdk/v3/proto/go"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/types/known/structpb"
 
 	"github.com/evenkeel/evenkeel/internal/awsapi"
@@ -201,12 +201,13 @@ func (r *Resource) record(step Step, next State, inputsOnFailure Values, preview
 		}
 		return step, nil
 	}
-	for _, detail := range rpcerror.Convert(err).Details() {
+	failure := status.Convert(err)
+	for _, detail := range failure.Details() {
 		if partial, ok := detail.(*pulumirpc.ErrorResourceInitFailed); ok {
 			r.State = State{ID: partial.GetId(), Inputs: inputsOnFailure, Outputs: partial.GetProperties().AsMap()}
 		}
 	}
-	return step, errors.New(rpcerror.Convert(err).Message())
+	return step, errors.New(failure.Message())
 }
 
 // Refresh reads the resource. The ID is empty afterwards if it is gone.
