@@ -2,8 +2,8 @@
 CONDA_PACKAGES := kubernetes-server=1.34 kubernetes-client=1.34 etcd awscli moto flask flask-cors
 CONDA_PROGRAMS := etcd kube-apiserver kube-controller-manager kube-scheduler kubectl aws moto_server
 
-.PHONY: kube-tools conda-tools
-kube-tools: conda-tools $(EVENKEEL_TOOLS)/bin/kwok
+.PHONY: conda-tools
+e2e-tools: conda-tools $(EVENKEEL_TOOLS)/bin/kwok
 
 conda-tools:
 	@for program in $(CONDA_PROGRAMS); do \

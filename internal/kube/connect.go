@@ -46,6 +46,8 @@ type Cluster struct {
 	Name string
 	// Core's errors should go through Explain.
 	Core corev1.CoreV1Interface
+	// Config makes clients for other API groups, with the same login and limits.
+	Config *rest.Config
 
 	policy        policyv1.PolicyV1Interface
 	authorization authorizationv1.AuthorizationV1Interface
@@ -86,7 +88,7 @@ func newCluster(name string, config *rest.Config) (*Cluster, error) {
 	core, coreErr := corev1.NewForConfigAndClient(config, client)
 	policy, policyErr := policyv1.NewForConfigAndClient(config, client)
 	authorization, authorizationErr := authorizationv1.NewForConfigAndClient(config, client)
-	return &Cluster{Name: name, Core: core, policy: policy, authorization: authorization}, cmp.Or(coreErr, policyErr, authorizationErr)
+	return &Cluster{Name: name, Core: core, Config: config, policy: policy, authorization: authorization}, cmp.Or(coreErr, policyErr, authorizationErr)
 }
 
 func (s Source) resolve(ctx context.Context) (name string, config *rest.Config, err error) {
