@@ -3,11 +3,11 @@ PULUMI_TOOLS := $(addprefix $(EVENKEEL_TOOLS)/bin/,pulumi pulumi-language-yaml p
 # For example: make e2e E2E_FLAGS='-run Rollout -v'
 E2E_FLAGS ?=
 
-.PHONY: e2e e2e-tools
+.PHONY: e2e e2e-tools node-tools
 e2e: e2e-tools
 	go -C e2e test -count=1 -timeout 40m $(E2E_FLAGS) ./...
 
-e2e-tools: $(PULUMI_TOOLS)
+e2e-tools: $(PULUMI_TOOLS) node-tools
 
 # The Automation API refuses a CLI that does not know its own version.
 $(EVENKEEL_TOOLS)/bin/pulumi:
@@ -26,3 +26,14 @@ $(EVENKEEL_TOOLS)/share/kubernetes-schema.json:
 	mkdir -p $(@D)
 	cd tools/pulumi-kubernetes && go mod download $(module) && \
 		install -m 644 "$$(go list -m -f '{{.Dir}}' $(module))/cmd/pulumi-resource-kubernetes/schema.json" $@
+
+# Pulumi's TypeScript SDK needs a newer Node.js than many machines have.
+NODE_DIR := $(EVENKEEL_TOOLS)/node
+$(NODE_DIR)/bin/node:
+	micromamba create --yes --quiet --prefix $(NODE_DIR) --override-channels --channel conda-forge nodejs=24
+
+# Install scripts are off because Pulumi's packages use them to download plugins.
+node-tools: $(NODE_DIR)/bin/node
+	@cmp -s tools/node/package-lock.json $(NODE_DIR)/installed.json || { \
+		cp tools/node/package.json tools/node/package-lock.json $(NODE_DIR) && cd $(NODE_DIR) && \
+		PATH="$(NODE_DIR)/bin:$$PATH" npm ci --ignore-scripts --no-audit --no-fund && cp package-lock.json installed.json; }
