@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"os/exec"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -63,7 +64,24 @@ func (p *Process) Until(condition func() bool) *Process {
 func (p *Process) Interrupt() *Result { return p.signal(syscall.SIGINT) }
 
 // Kill ends the engine with no warning. The stack stays locked until `pulumi cancel --yes`.
-func (p *Process) Kill() *Result { return p.signal(syscall.SIGKILL) }
+func (p *Process) Kill() *Result {
+	p.t.Helper()
+	// Its plugins are left to notice by themselves, as they would be, but must not outlive the test.
+	children, err := exec.Command("pgrep", "-P", strconv.Itoa(p.cmd.Process.Pid)).Output()
+	if err != nil {
+		p.t.Fatalf("listing the engine's plugins: %v", err)
+	}
+	for child := range strings.FieldsSeq(string(children)) {
+		pid, err := strconv.Atoi(child)
+		if err != nil {
+			p.t.Fatal(err)
+		}
+		if plugin, err := os.FindProcess(pid); err == nil {
+			p.t.Cleanup(func() { _ = plugin.Kill() })
+		}
+	}
+	return p.signal(syscall.SIGKILL)
+}
 
 func (p *Process) signal(signal os.Signal) *Result {
 	p.t.Helper()

@@ -64,6 +64,7 @@ type opened[I, O any] struct {
 	call       Call
 	state      State[I, O]
 	olds       property.Map
+	outputs    property.Map
 	stored     bool
 	unfinished bool
 }
@@ -93,6 +94,7 @@ func (r *Resource[I, O]) open(s *Server, urn string, oldInputs, oldOutputs, news
 	o := opened[I, O]{
 		call:       s.newCall(urn, r.inputs, r.inputs.complete(property.New(inputs)).AsMap(), olds),
 		olds:       olds,
+		outputs:    outputs,
 		stored:     version.IsNumber(),
 		unfinished: !outputs.Get(unfinishedKey).IsNull(),
 	}
@@ -105,6 +107,35 @@ func (r *Resource[I, O]) open(s *Server, urn string, oldInputs, oldOutputs, news
 		}
 	}
 	return o, nil
+}
+
+// Stored is a Resource of any type, as the tests of stored state see it.
+type Stored interface {
+	// StateVersions returns the resource's name, and how many forms its state has had.
+	StateVersions() (string, int)
+	// VerifyState fails if any part of a stored state would be lost in opening it.
+	VerifyState(inputs, outputs *structpb.Struct) error
+}
+
+func (r *Resource[I, O]) StateVersions() (string, int) { return r.Name, r.version() }
+
+func (r *Resource[I, O]) VerifyState(inputs, outputs *structpb.Struct) error {
+	declared := r.declaration()
+	o, err := r.open(nil, "", inputs, outputs, nil)
+	if err != nil {
+		return err
+	}
+	for _, f := range declared.inputs.fields {
+		if _, overridden := declared.outputs.field(f.name); !overridden {
+			o.outputs = o.outputs.Delete(f.name)
+		}
+	}
+	_, badInputs := decodeAs[I](declared.inputs, o.olds)
+	_, badOutputs := decodeAs[O](declared.outputs, o.outputs)
+	if failed := append(badInputs, badOutputs...); len(failed) > 0 {
+		return fmt.Errorf("the state does not fit: %v", failed)
+	}
+	return nil
 }
 
 func unmarshal(sets ...*structpb.Struct) ([]property.Map, error) {
