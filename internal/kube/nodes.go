@@ -104,11 +104,7 @@ func (n *Nodes) Observe(ctx context.Context, instanceIDs []string) (map[string]r
 			draining[id] = node
 		}
 	}
-	// The pods are read after the cordons, so none that was bound before its Node's cordon can be missed.
-	if err := n.letCordonsSettle(ctx, draining); err != nil {
-		return nil, err
-	}
-	leavers, err := n.cluster.listLeavers(ctx, draining)
+	leavers, err := n.settledLeavers(ctx, draining)
 	if err != nil {
 		return nil, err
 	}
@@ -121,20 +117,39 @@ func (n *Nodes) Observe(ctx context.Context, instanceIDs []string) (map[string]r
 	return observed, nil
 }
 
-func (n *Nodes) letCordonsSettle(ctx context.Context, draining map[string]*corev1.Node) error {
+// settledLeavers reads the pods after the cordons were read, so none that was bound before its Node's cordon is missed.
+// A binding may still be on its way just after it, so a Node that is empty so soon is given time and read again.
+func (n *Nodes) settledLeavers(ctx context.Context, draining map[string]*corev1.Node) (map[string][]pod, error) {
 	maps.DeleteFunc(n.cordoned, func(id string, _ time.Time) bool { return draining[id] == nil })
-	var wait time.Duration
 	for id := range draining {
-		if n.cordoned[id].IsZero() {
-			n.cordoned[id] = time.Now()
-		}
-		wait = max(wait, cordonSettles-time.Since(n.cordoned[id]))
+		n.noteCordon(id)
 	}
-	select {
-	case <-time.After(wait):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
+	for {
+		asked := time.Now()
+		leavers, err := n.cluster.listLeavers(ctx, draining)
+		if err != nil {
+			return nil, err
+		}
+		var settles time.Time
+		for id, cordoned := range n.cordoned {
+			if at := cordoned.Add(cordonSettles); len(leavers[id]) == 0 && at.After(settles) {
+				settles = at
+			}
+		}
+		if !settles.After(asked) {
+			return leavers, nil
+		}
+		select {
+		case <-time.After(time.Until(settles)):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+func (n *Nodes) noteCordon(id string) {
+	if n.cordoned[id].IsZero() {
+		n.cordoned[id] = time.Now()
 	}
 }
 
@@ -177,8 +192,8 @@ func (n *Nodes) Mark(ctx context.Context, marks map[string]rollout.Mark) error {
 	for id, mark := range marks {
 		if mark != rollout.Draining || err != nil {
 			delete(n.cordoned, id)
-		} else if n.cordoned[id].IsZero() {
-			n.cordoned[id] = time.Now()
+		} else {
+			n.noteCordon(id)
 		}
 	}
 	return err

@@ -1,0 +1,40 @@
+package kube
+
+import (
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/kubectl/pkg/drain"
+	"pgregory.net/rapid"
+)
+
+// kubectl also deletes finished pods. We leave them, as they hold nothing up and go with their Node.
+func TestPodsAreSortedAsKubectlDrainSortsThem(t *testing.T) {
+	api := &fakeAPI{}
+	client, err := kubernetes.NewForConfig(api.connect(t).Config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	traits := rapid.SampledFrom([]func(*corev1.Pod){
+		bare, withEmptyDir, ownedBy("DaemonSet"), ownedBy("StatefulSet"),
+		func(p *corev1.Pod) { p.Annotations = map[string]string{corev1.MirrorPodAnnotationKey: ""} },
+		func(p *corev1.Pod) { p.Status.Phase = corev1.PodPending },
+		func(p *corev1.Pod) { p.Status.Phase = corev1.PodSucceeded },
+		func(p *corev1.Pod) { p.Status.Phase = corev1.PodFailed },
+	})
+	rapid.Check(t, func(t *rapid.T) {
+		rules := Rules{EvictBarePods: rapid.Bool().Draw(t, "bare"), DeleteEmptyDirData: rapid.Bool().Draw(t, "emptyDir")}
+		listed := runningPod("web-1", "a", rapid.SliceOfN(traits, 0, 4).Draw(t, "traits")...)
+		api.pods = []corev1.Pod{listed}
+		kubectl := drain.Helper{Client: client, IgnoreAllDaemonSets: true, Force: rules.EvictBarePods, DeleteEmptyDirData: rules.DeleteEmptyDirData}
+		theirs, refusals := kubectl.GetPodsForDeletion("a")
+
+		finished := listed.Status.Phase == corev1.PodSucceeded || listed.Status.Phase == corev1.PodFailed
+		leaves := mustLeave(&listed, new(readyNode("a")))
+		refused := leaves && rules.forbids(newPod(&listed)) != ""
+		if refused != (len(refusals) > 0) || (leaves && !refused) != (len(theirs.Pods()) > 0 && !finished) {
+			t.Fatalf("we: leaves %t, refused %t; kubectl: %d to delete, %v; pod %+v", leaves, refused, len(theirs.Pods()), refusals, listed)
+		}
+	})
+}
