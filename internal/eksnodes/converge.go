@@ -1,0 +1,191 @@
+package eksnodes
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
+	asgtypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+	"github.com/aws/aws-sdk-go-v2/service/eks"
+	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
+
+	"github.com/evenkeel/evenkeel/internal/awsapi"
+	"github.com/evenkeel/evenkeel/internal/nodegroup"
+)
+
+// Assessment is how a live group stands to a spec.
+type Assessment struct {
+	// Live is nil if the group is gone, or was never created whole. Converge then creates it again.
+	Live *nodegroup.Snapshot
+	// Replacements name the inputs that EKS cannot change in place. Where there are any, the rest is not judged.
+	Replacements []string
+	// NewVersion means that the inline settings need a template version that does not exist yet.
+	NewVersion bool
+	// Plan is for the versions that exist, and Refusal is why there is none.
+	Plan    nodegroup.Plan
+	Refusal error
+
+	target nodegroup.Target
+	own    ownVersion
+}
+
+// Assess compares the group at ref with a spec. It writes nothing.
+func (c *Client) Assess(ctx context.Context, ref nodegroup.Ref, spec nodegroup.Spec) (Assessment, error) {
+	found := Assessment{target: spec.Target()}
+	live, err := c.Look(ctx, ref, found.target.TemplateVersion)
+	if errors.Is(err, ErrNotFound) || err == nil && live.Status == nodegroup.CreateFailed {
+		return found, nil
+	} else if err != nil {
+		return found, err
+	}
+	found.Live = &live
+	if found.Replacements = spec.Replacements(live); len(found.Replacements) > 0 {
+		return found, nil
+	}
+	if spec.Launch != nil {
+		spec.Ref = ref
+		if found.own, err = c.render(ctx, spec, live.AMIType); err != nil {
+			return found, err
+		}
+		number, exists := live.Source.Described(found.own.description)
+		if found.NewVersion = !exists; exists {
+			found.target.TemplateVersion = strconv.FormatInt(number, 10)
+		}
+	}
+	found.Plan, found.Refusal = live.Plan(found.target)
+	return found, nil
+}
+
+// Warnings says what a user should know before the nodes of an assessed group are replaced.
+func (c *Client) Warnings(ctx context.Context, live nodegroup.Snapshot, force bool, options Options) []string {
+	return append(live.UpdateWarnings(force), c.budgetWarnings(ctx, live, options)...)
+}
+
+// Converge brings the group to the spec from whatever state it is in, one update after another.
+// It returns the group as it was last seen, even with an error.
+func (c *Client) Converge(ctx context.Context, change Change) (*nodegroup.Snapshot, error) {
+	ref := change.Spec.Ref
+	if err := c.awaitCreation(ctx, ref, change.Options); err != nil {
+		return nil, err
+	}
+	found, err := c.Assess(ctx, ref, change.Spec)
+	switch {
+	case err != nil:
+		return nil, err
+	case found.Live == nil:
+		change.report(Event{Kind: EventNotice, Message: fmt.Sprintf("node group %s is gone or was never created whole, so it is created again", ref.Name)})
+		if err := c.remove(ctx, ref, change.Options); err != nil {
+			return nil, err
+		}
+		return c.Create(ctx, change)
+	case len(found.Replacements) > 0:
+		return found.Live, fmt.Errorf("the change to %s needs a new node group, which the next deploy will plan", found.Replacements[0])
+	case found.Refusal != nil:
+		return found.Live, found.Refusal
+	}
+	err = c.apply(ctx, change, found)
+	lookCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), reviewTimeout)
+	defer cancel()
+	live, lookErr := c.Look(lookCtx, ref, "")
+	if lookErr != nil {
+		return found.Live, errors.Join(err, lookErr)
+	}
+	return &live, err
+}
+
+func (c *Client) awaitCreation(ctx context.Context, ref nodegroup.Ref, options Options) error {
+	return options.until(ctx, func() (string, error) {
+		group, err := c.group(ctx, ref)
+		if errors.Is(err, ErrNotFound) {
+			return "", nil
+		}
+		if group.Status == nodegroup.Creating || group.Status == nodegroup.Deleting {
+			return fmt.Sprintf("waiting while the group is %s", group.Status), nil
+		}
+		return "", err
+	})
+}
+
+// apply changes the settings first, so that the nodes are replaced at the new pace and start with the new labels.
+func (c *Client) apply(ctx context.Context, change Change, found Assessment) error {
+	if found.NewVersion {
+		pin, err := c.keep(ctx, change, found.Live.Source, found.own)
+		if err != nil {
+			return err
+		}
+		found.target.TemplateVersion = strconv.FormatInt(pin.Version, 10)
+	}
+	if err := c.tag(ctx, change, found.Live.Group); err != nil {
+		return err
+	}
+	if err := c.configure(ctx, change, found.target); err != nil {
+		return err
+	}
+	if err := c.tagFleet(ctx, change, *found.Live); err != nil {
+		return err
+	}
+	_, err := c.Roll(ctx, change.Spec.Ref, found.target, change.Options)
+	return err
+}
+
+func (c *Client) configure(ctx context.Context, change Change, target nodegroup.Target) error {
+	ref := change.Spec.Ref
+	_, err := c.send(ctx, ref, target, change.Options, func(idle nodegroup.Snapshot) (*ekstypes.Update, error) {
+		request := change.Spec.ConfigRequest(idle, change.Previous)
+		if request.Empty() {
+			return nil, nil
+		}
+		input := &eks.UpdateNodegroupConfigInput{ClusterName: &ref.Cluster, NodegroupName: &ref.Name, UpdateConfig: updateConfigFor(orZero(request.UpdateConfig))}
+		if request.Resizes() {
+			input.ScalingConfig = &ekstypes.NodegroupScalingConfig{MinSize: size(request.Min), DesiredSize: size(request.Desired), MaxSize: size(request.Max)}
+		}
+		if !request.Labels.Empty() {
+			input.Labels = &ekstypes.UpdateLabelsPayload{AddOrUpdateLabels: request.Labels.Set, RemoveLabels: request.Labels.Remove}
+		}
+		if len(request.SetTaints)+len(request.RemoveTaints) > 0 {
+			input.Taints = &ekstypes.UpdateTaintsPayload{AddOrUpdateTaints: taintsFor(request.SetTaints), RemoveTaints: taintsFor(request.RemoveTaints)}
+		}
+		reply, err := c.aws.EKS.UpdateNodegroupConfig(ctx, input)
+		return orZero(reply).Update, awsapi.Explain(err)
+	})
+	return err
+}
+
+func (c *Client) tag(ctx context.Context, change Change, live nodegroup.Group) (err error) {
+	tags := change.Spec.TagChange(live, change.Previous, change.Owner)
+	if len(tags.Remove) > 0 {
+		_, err = c.aws.EKS.UntagResource(ctx, &eks.UntagResourceInput{ResourceArn: &live.ARN, TagKeys: tags.Remove})
+	}
+	if err == nil && len(tags.Set) > 0 {
+		_, err = c.aws.EKS.TagResource(ctx, &eks.TagResourceInput{ResourceArn: &live.ARN, Tags: tags.Set})
+	}
+	return awsapi.Explain(err)
+}
+
+func (c *Client) tagFleet(ctx context.Context, change Change, live nodegroup.Snapshot) (err error) {
+	if live.Fleet == nil {
+		return nil
+	}
+	tags := change.Spec.AutoscalerTagChange(live.Fleet.Tags, change.Previous)
+	list := func(keys []string) (list []asgtypes.Tag) {
+		for _, key := range keys {
+			tag := asgtypes.Tag{ResourceId: &live.Fleet.Name, ResourceType: new("auto-scaling-group"), Key: &key}
+			if value, set := tags.Set[key]; set {
+				tag.Value, tag.PropagateAtLaunch = &value, new(false)
+			}
+			list = append(list, tag)
+		}
+		return list
+	}
+	if len(tags.Remove) > 0 {
+		_, err = c.aws.AutoScaling.DeleteTags(ctx, &autoscaling.DeleteTagsInput{Tags: list(tags.Remove)})
+	}
+	if err == nil && len(tags.Set) > 0 {
+		_, err = c.aws.AutoScaling.CreateOrUpdateTags(ctx, &autoscaling.CreateOrUpdateTagsInput{Tags: list(slices.Sorted(maps.Keys(tags.Set)))})
+	}
+	return awsapi.Explain(err)
+}

@@ -1,0 +1,93 @@
+package eksnodes
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/evenkeel/evenkeel/internal/awsapi"
+	"github.com/evenkeel/evenkeel/internal/kube"
+)
+
+const (
+	defaultPoll = 5 * time.Second
+	// settlePolls is how many polls AWS's reads get to catch up with a write.
+	settlePolls = 24
+	// firstLook divides the poll interval for the first wait, so that what is quick ends quickly.
+	firstLook = 8
+)
+
+// Options say how to wait, how to reach the cluster, and whom to tell.
+type Options struct {
+	// Poll is the longest wait between two looks.
+	Poll time.Duration
+	// Kube may name a kubeconfig. Without one, the group's own cluster is reached through EKS.
+	Kube kube.Source
+	// Report receives each event. It may be nil.
+	Report func(Event)
+}
+
+// EventKind sorts events.
+type EventKind string
+
+// The kinds of event. Progress replaces the progress before it, and the others are worth keeping.
+const (
+	EventProgress EventKind = "progress"
+	EventNotice   EventKind = "notice"
+	EventWarning  EventKind = "warning"
+)
+
+// Event is news of a change under way.
+type Event struct {
+	Kind    EventKind `json:"kind"`
+	Message string    `json:"message"`
+}
+
+func (o Options) report(event Event) {
+	if o.Report != nil {
+		o.Report(event)
+	}
+}
+
+// until looks until the work is done. A look that AWS throttles or does not answer is simply made again.
+func (o Options) until(ctx context.Context, look func() (waitingFor string, err error)) error {
+	poll, last := cmp.Or(o.Poll, defaultPoll), ""
+	for wait := poll / firstLook; ; wait = min(2*wait, poll) {
+		waitingFor, err := look()
+		switch {
+		case err != nil && ctx.Err() != nil:
+			return context.Cause(ctx)
+		case awsapi.IsTransient(err):
+			waitingFor = "waiting for AWS: " + err.Error()
+		case err != nil || waitingFor == "":
+			return err
+		}
+		if waitingFor != last {
+			last = waitingFor
+			o.report(Event{Kind: EventProgress, Message: waitingFor})
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(wait):
+		}
+	}
+}
+
+// settle repeats a check that may fail only because reads lag, and returns its last error.
+func (o Options) settle(ctx context.Context, check func() error) error {
+	tries := 0
+	return o.until(ctx, func() (string, error) {
+		err := check()
+		if tries++; err != nil && tries < settlePolls {
+			return "waiting for AWS to show the change", nil
+		}
+		return "", err
+	})
+}
+
+func (c *Client) connect(ctx context.Context, cluster string, options Options) (*kube.Cluster, error) {
+	source := options.Kube
+	source.ClusterName, source.Session = cluster, c.aws
+	return kube.Connect(ctx, source)
+}
