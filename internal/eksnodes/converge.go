@@ -33,8 +33,14 @@ type Assessment struct {
 	own    ownVersion
 }
 
-// Assess compares the group at ref with a spec. It writes nothing.
-func (c *Client) Assess(ctx context.Context, ref nodegroup.Ref, spec nodegroup.Spec) (Assessment, error) {
+// Moves reports whether the spec asks the nodes to run something other than what the group names.
+func (a Assessment) Moves() bool {
+	return a.NewVersion || a.Refusal != nil || a.Plan.Request != nil && !a.Plan.Resend
+}
+
+// Assess compares the group at ref with a spec, and writes nothing. Where a preview does not know
+// the versions yet, it looks only for the replacements that are certain.
+func (c *Client) Assess(ctx context.Context, ref nodegroup.Ref, spec nodegroup.Spec, versionsKnown bool) (Assessment, error) {
 	found := Assessment{target: spec.Target()}
 	live, err := c.Look(ctx, ref, found.target.TemplateVersion)
 	if errors.Is(err, ErrNotFound) || err == nil && live.Status == nodegroup.CreateFailed {
@@ -43,7 +49,10 @@ func (c *Client) Assess(ctx context.Context, ref nodegroup.Ref, spec nodegroup.S
 		return found, err
 	}
 	found.Live = &live
-	if found.Replacements = spec.Replacements(live); len(found.Replacements) > 0 {
+	if spec.Template != nil && !versionsKnown {
+		spec.Template = &nodegroup.TemplateChoice{ID: spec.Template.ID, Name: spec.Template.Name, Version: strconv.FormatInt(live.Pin.Version, 10)}
+	}
+	if found.Replacements = spec.Replacements(live); len(found.Replacements) > 0 || !versionsKnown {
 		return found, nil
 	}
 	if spec.Launch != nil {
@@ -72,7 +81,7 @@ func (c *Client) Converge(ctx context.Context, change Change) (*nodegroup.Snapsh
 	if err := c.awaitCreation(ctx, ref, change.Options); err != nil {
 		return nil, err
 	}
-	found, err := c.Assess(ctx, ref, change.Spec)
+	found, err := c.Assess(ctx, ref, change.Spec, true)
 	switch {
 	case err != nil:
 		return nil, err

@@ -75,7 +75,12 @@ func (s Spec) ConfigRequest(live Snapshot, previous Spec) ConfigRequest {
 		return request
 	}
 	desired := live.LiveSize()
-	if want := s.Scaling.Desired; want != nil && (previous.Scaling == nil || previous.Scaling.Desired == nil || *previous.Scaling.Desired != *want) {
+	switch want := s.Scaling.Desired; {
+	case want == nil:
+	case previous.Scaling == nil || previous.Scaling.Desired == nil:
+		// As after an import: a size that is declared for the first time must not undo an autoscaler's work.
+		desired = max(desired, *want)
+	case *previous.Scaling.Desired != *want:
 		desired = *want
 	}
 	desired = s.Scaling.clamp(desired)

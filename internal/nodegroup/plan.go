@@ -51,6 +51,14 @@ type Plan struct {
 	Undo string `json:"undo,omitempty"`
 }
 
+func (p Plan) String() string {
+	text := p.Summary
+	for _, change := range p.Changes {
+		text += "; " + change.String()
+	}
+	return text
+}
+
 // Idle reports whether there is nothing to send and nothing to wait for.
 func (p Plan) Idle() bool { return p.Request == nil && !p.Busy }
 

@@ -1,0 +1,116 @@
+package provider
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/evenkeel/evenkeel/internal/eksnodes"
+	"github.com/evenkeel/evenkeel/internal/kube"
+	"github.com/evenkeel/evenkeel/internal/nodegroup"
+	"github.com/evenkeel/evenkeel/internal/provider/typed"
+)
+
+type nodeGroupChange = typed.Change[nodeGroupInputs, nodeGroupOutputs]
+
+func init() {
+	register(&typed.Resource[nodeGroupInputs, nodeGroupOutputs]{
+		Name: "NodeGroup",
+		Description: "An EKS managed node group whose launch settings really reach its nodes. " +
+			"A change that EKS cannot make in place creates the new group first, and moves the pods to it within their budgets. " +
+			"Import it by `CLUSTER/NAME`, `CLUSTER:NAME` or its ARN.",
+		Check: checkNodeGroup, Diff: diffNodeGroup, Preview: previewNodeGroup,
+		Create: createNodeGroup, Update: updateNodeGroup, Read: readNodeGroup, Delete: deleteNodeGroup,
+	})
+}
+
+// replacedNodeGroups holds, by URN, the group that Diff last saw. The engine does not tell Create what it
+// replaces, and a group that was imported or renamed does not carry the owner's tag yet.
+var replacedNodeGroups sync.Map
+
+func nodeGroupClient(ctx context.Context, c *typed.Call) (*eksnodes.Client, error) {
+	session, err := c.AWS(ctx)
+	return eksnodes.New(session), err
+}
+
+func (in nodeGroupInputs) options(c *typed.Call) eksnodes.Options {
+	return eksnodes.Options{Poll: in.Poll, Kube: kube.Source{Kubeconfig: in.Kubeconfig}, Report: func(event eksnodes.Event) {
+		switch event.Kind {
+		case eksnodes.EventProgress:
+			c.Status("%s", event.Message)
+		case eksnodes.EventNotice:
+			c.Info("%s", event.Message)
+		case eksnodes.EventWarning:
+			c.Warn("%s", event.Message)
+		}
+	}}
+}
+
+func changeOfNodeGroup(c *nodeGroupChange) eksnodes.Change {
+	change := eksnodes.Change{Spec: c.Inputs.spec(), Owner: nodegroup.OwnerOf(string(c.URN)), Options: c.Inputs.options(&c.Call)}
+	if c.Old != nil {
+		change.Previous = c.Old.Inputs.spec()
+	} else if replaced, seen := replacedNodeGroups.Load(c.URN); seen {
+		change.Replaces, _ = replaced.(nodegroup.Ref)
+	}
+	return change
+}
+
+func createNodeGroup(ctx context.Context, c *nodeGroupChange) error {
+	return applyNodeGroup(ctx, c, (*eksnodes.Client).Create)
+}
+
+func updateNodeGroup(ctx context.Context, c *nodeGroupChange) error {
+	return applyNodeGroup(ctx, c, (*eksnodes.Client).Converge)
+}
+
+func applyNodeGroup(ctx context.Context, c *nodeGroupChange, apply func(*eksnodes.Client, context.Context, eksnodes.Change) (*nodegroup.Snapshot, error)) error {
+	client, err := nodeGroupClient(ctx, &c.Call)
+	if err != nil {
+		return err
+	}
+	live, err := apply(client, ctx, changeOfNodeGroup(c))
+	if live != nil {
+		c.ID, c.Outputs = c.Inputs.ref().String(), nodeGroupOutputsOf(live.Group)
+	}
+	return err
+}
+
+func readNodeGroup(ctx context.Context, r *typed.Read[nodeGroupInputs, nodeGroupOutputs]) error {
+	client, err := nodeGroupClient(ctx, &r.Call)
+	if err != nil {
+		return err
+	}
+	spec := r.Inputs.spec()
+	if r.Importing {
+		if spec.Ref, err = nodegroup.ParseRef(r.ID); err != nil {
+			return err
+		}
+	}
+	live, err := client.Look(ctx, spec.Ref, spec.Target().TemplateVersion)
+	if r.Gone = errors.Is(err, eksnodes.ErrNotFound); r.Gone {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	if r.Importing {
+		spec = live.Imported()
+	}
+	r.Inputs.adopt(spec.Refreshed(live))
+	r.Outputs = nodeGroupOutputsOf(live.Group)
+	for _, issue := range live.Issues {
+		r.Warn("%s", issue)
+	}
+	return nil
+}
+
+func deleteNodeGroup(ctx context.Context, d *typed.Delete[nodeGroupInputs, nodeGroupOutputs]) error {
+	client, err := nodeGroupClient(ctx, &d.Call)
+	if err != nil {
+		return err
+	}
+	return client.Delete(ctx, eksnodes.Deletion{
+		Ref: d.Inputs.ref(), Owner: nodegroup.OwnerOf(string(d.URN)), OwnTemplate: d.Inputs.Launch != nil,
+		NoDrain: d.Inputs.NoDrain, ForceDrain: d.Inputs.ForceDrain, DrainTimeout: d.Inputs.DrainTimeout, Options: d.Inputs.options(&d.Call),
+	})
+}
