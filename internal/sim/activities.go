@@ -41,10 +41,10 @@ func (c *Cloud) finish(a *activity, status, message string) {
 
 // Activities returns a group's activities as a read sees them: unfinished ones
 // first, then the newest first (API reference).
-func (c *Cloud) Activities(name string, horizon Horizon) ([]*Activity, error) {
-	g, err := c.group(name)
-	if err != nil {
-		return nil, err
+func (c *Cloud) Activities(name string, horizon Horizon) []*Activity {
+	g := c.groups[name]
+	if g == nil {
+		return nil
 	}
 	var unfinished, finished []*Activity
 	for _, a := range slices.Backward(g.activities) {
@@ -60,5 +60,5 @@ func (c *Cloud) Activities(name string, horizon Horizon) ([]*Activity, error) {
 			unfinished = append(unfinished, &stale)
 		}
 	}
-	return append(unfinished, finished...), nil
+	return append(unfinished, finished...)
 }

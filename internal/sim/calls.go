@@ -192,7 +192,8 @@ func denied(service, action string, who Identity) *Error {
 	return &Error{http.StatusForbidden, "AccessDenied", message}
 }
 
-func messageOf(err error) string {
+// MessageOf returns an error's text without its code.
+func MessageOf(err error) string {
 	if refusal, ok := errors.AsType[*Error](err); ok {
 		return refusal.Message
 	}

@@ -287,12 +287,15 @@ func (c *Cloud) GroupNames() []string {
 
 // Group returns the true, present view of a group.
 func (c *Cloud) Group(name string) (Group, error) {
-	view, err := c.GroupAsOf(name, c.present())
+	view, err := c.Settings(name)
 	if err == nil {
 		view.Instances, view.Warm = c.MembersAsOf(name, c.present())
 	}
 	return view, err
 }
+
+// Settings is Group without the instances.
+func (c *Cloud) Settings(name string) (Group, error) { return c.GroupAsOf(name, c.present()) }
 
 // GroupAsOf returns a group's settings as a read sees them, without its instances.
 func (c *Cloud) GroupAsOf(name string, horizon Horizon) (Group, error) {

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strconv"
@@ -91,6 +92,8 @@ type Status struct {
 	Broken bool
 	// Crashed means that it fails EC2's status checks.
 	Crashed bool
+	// Stopping means that EC2 is shutting it down.
+	Stopping bool
 	// Off means that EC2 has terminated it, whether or not its group has noticed.
 	Off          bool
 	registration registration
@@ -252,6 +255,27 @@ func (c *Cloud) Recorded(view Instance) (launchConfig string, template TemplateR
 		view.Template.Version = view.Alias
 	}
 	return "", view.Template
+}
+
+// PrivateDNS returns the name that EC2 derives from the private address.
+func (i *Instance) PrivateDNS() string {
+	return "ip-" + strings.ReplaceAll(i.PrivateIP, ".", "-") + ".ec2.internal"
+}
+
+// InstanceProfile returns the ARN of the instance profile that an instance was launched with, or "".
+func (c *Cloud) InstanceProfile(id string) string {
+	var profile string
+	switch i := c.instances[id]; {
+	case i == nil:
+	case i.config != nil:
+		profile = aws.ToString(i.config.IamInstanceProfile)
+	case i.version.Data.IamInstanceProfile != nil:
+		profile = aws.ToString(cmp.Or(i.version.Data.IamInstanceProfile.Arn, i.version.Data.IamInstanceProfile.Name))
+	}
+	if profile == "" || strings.HasPrefix(profile, "arn:") {
+		return profile
+	}
+	return "arn:aws:iam::" + Account + ":instance-profile/" + profile
 }
 
 // SetAddresses changes where an instance is said to be.

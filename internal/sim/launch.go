@@ -95,7 +95,7 @@ func (c *Cloud) configure(i *instance, source Source, override Override) error {
 		ref := cmp.Or(override.Template, source.Template)
 		template, version, err := c.resolve(ref)
 		if err != nil {
-			return errors.New(messageOf(err))
+			return errors.New(MessageOf(err))
 		}
 		i.version, i.Template = version, TemplateRef{template.ID, template.Name, strconv.Itoa(version.Number)}
 		if ref.Version != i.Template.Version {
@@ -151,7 +151,7 @@ func (c *Cloud) tryInstance(g *group, cause string) *instance {
 		g.failures = 0
 		return i
 	}
-	message := messageOf(err) + " Launching EC2 instance failed."
+	message := MessageOf(err) + " Launching EC2 instance failed."
 	c.finish(c.addActivity(g, "Launching a new EC2 instance.  Status Reason: "+message, cause), "Failed", message)
 	pause := c.options.BootMin / 2 << min(g.failures, 3)
 	g.failures++

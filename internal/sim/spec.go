@@ -190,11 +190,6 @@ func (c *Cloud) checkSpec(s *GroupSpec) error {
 	case s.WarmPool != nil && slices.ContainsFunc(s.Source.Overrides, func(o Override) bool { return o.Weight > 0 }):
 		return Invalid("You can't add a warm pool to an Auto Scaling group that uses instance weighting.")
 	}
-	for _, process := range s.Suspended {
-		if !slices.Contains(Processes(), process) {
-			return Invalid("Invalid scaling process type: %s", process)
-		}
-	}
 	for _, policy := range s.TerminationPolicies {
 		if victimOrders[policy] == nil {
 			return Invalid("The termination policy %s is not valid, or the simulator does not model it", policy)
@@ -208,6 +203,16 @@ func (c *Cloud) checkSpec(s *GroupSpec) error {
 	for key, value := range s.Tags {
 		if err := checkTag("ValidationError", key, value); err != nil {
 			return err
+		}
+	}
+	return CheckProcesses(s.Suspended)
+}
+
+// CheckProcesses refuses a name that is not a process.
+func CheckProcesses(processes []Process) error {
+	for _, process := range processes {
+		if !slices.Contains(Processes(), process) {
+			return Invalid("Invalid scaling process type: %s", process)
 		}
 	}
 	return nil
@@ -267,7 +272,7 @@ func (c *Cloud) checkSource(s *Source) error {
 func (c *Cloud) checkRef(ref *TemplateRef) error {
 	template, _, err := c.resolve(*ref)
 	if err != nil {
-		return Invalid("You must use a valid fully-formed launch template. %s", messageOf(err))
+		return Invalid("You must use a valid fully-formed launch template. %s", MessageOf(err))
 	}
 	ref.ID, ref.Name = template.ID, template.Name
 	return nil

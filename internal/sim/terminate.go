@@ -113,9 +113,11 @@ func (c *Cloud) retire(i *instance, reason EndReason, cause string) {
 
 func (c *Cloud) shutDown(i *instance) {
 	i.holds = nil
-	if i.State == TerminatingWait || i.State == TerminatingRetained {
-		c.change(i, func() { i.State = TerminatingProceed })
-	}
+	c.change(i, func() {
+		if i.Stopping = true; i.State == TerminatingWait || i.State == TerminatingRetained {
+			i.State = TerminatingProceed
+		}
+	})
 	c.later(i, c.options.Shutdown, func() {
 		wasOff := i.Off
 		i.GoneAt = c.now

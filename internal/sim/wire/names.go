@@ -11,6 +11,8 @@ import (
 type member struct {
 	index          int
 	request, reply string
+	// item names the elements of a list in a reply.
+	item string
 }
 
 var memberCache sync.Map
@@ -25,10 +27,11 @@ func membersOf(structure reflect.Type, ec2 bool) []member {
 		if !field.IsExported() || field.Name == "ResultMetadata" {
 			continue
 		}
-		m := member{field.Index[0], field.Name, field.Name}
+		m := member{field.Index[0], field.Name, field.Name, "member"}
 		if qualified := structure.Name() + "." + field.Name; ec2 {
 			m.request = cmp.Or(ec2RequestNames[qualified], field.Name)
 			m.reply = cmp.Or(ec2ReplyNames[qualified], lowerFirst(field.Name))
+			m.item = cmp.Or(ec2ItemNames[qualified], "item")
 		}
 		members = append(members, m)
 	}
@@ -85,7 +88,6 @@ var ec2RequestNames = map[string]string{
 }
 
 var ec2ReplyNames = map[string]string{
-	// LIST GroupIdStringList groupId
 	"CpuPerformanceFactor.References":                                                "referenceSet",
 	"DeleteLaunchTemplateVersionsOutput.SuccessfullyDeletedLaunchTemplateVersions":   "successfullyDeletedLaunchTemplateVersionSet",
 	"DeleteLaunchTemplateVersionsOutput.UnsuccessfullyDeletedLaunchTemplateVersions": "unsuccessfullyDeletedLaunchTemplateVersionSet",
@@ -127,3 +129,5 @@ var ec2ReplyNames = map[string]string{
 	"TerminateInstancesOutput.TerminatingInstances":                                  "instancesSet",
 	"ValidationWarning.Errors":                                                       "errorSet",
 }
+
+var ec2ItemNames = map[string]string{"LaunchTemplateInstanceNetworkInterfaceSpecification.Groups": "groupId"}

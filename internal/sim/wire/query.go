@@ -43,6 +43,9 @@ func Handle[In, Out any](service *Query, modelled string, run func(*sim.Cloud, *
 	service.handlers[strings.TrimSuffix(input.Name(), "Input")] = handler{input, strings.Fields(modelled),
 		func(c *sim.Cloud, input reflect.Value) (reflect.Value, error) {
 			output, err := run(c, input.Addr().Interface().(*In))
+			if output == nil {
+				output = new(Out)
+			}
 			return reflect.ValueOf(output), err
 		}}
 }
@@ -60,16 +63,15 @@ func (h handler) check(action string, input reflect.Value) error {
 	return nil
 }
 
-func (q *Query) handler(action string) (handler, error) {
+func (q *Query) operation(action string, params url.Values, encode func(output reflect.Value) Reply) (Operation, error) {
 	h, ok := q.handlers[action]
 	if !ok {
-		return h, sim.Errorf("InvalidAction", "the simulator does not model %s:%s", q.Prefix, action)
+		return Operation{}, sim.Errorf("InvalidAction", "the simulator does not model %s:%s", q.Prefix, action)
 	}
-	return h, nil
-}
-
-func (q *Query) operation(action string, params url.Values, input reflect.Value, encode func(output reflect.Value) Reply) (Operation, error) {
-	h := q.handlers[action]
+	input := reflect.New(h.input).Elem()
+	if err := parseForm(params).decode(input, q.ec2); err != nil {
+		return Operation{}, err
+	}
 	return Operation{
 		Action: q.Prefix + ":" + action,
 		Write:  !slices.ContainsFunc([]string{"Describe", "Get", "List", "AssumeRole"}, func(verb string) bool { return strings.HasPrefix(action, verb) }),
@@ -100,28 +102,17 @@ func (q *Query) Decode(request *http.Request, body []byte) (Operation, error) {
 		return Operation{}, err
 	}
 	action := form.Get("Action")
-	h, err := q.handler(action)
-	if err != nil {
-		return Operation{}, err
-	}
 	if version := form.Get("Version"); version != q.Version {
 		return Operation{}, sim.Errorf("InvalidAction", "Could not find operation %s for version %s", action, version)
 	}
 	delete(form, "Action")
 	delete(form, "Version")
-	input := reflect.New(h.input).Elem()
-	if err := parseForm(form).decode(input, q.ec2); err != nil {
-		return Operation{}, err
-	}
-	return q.operation(action, form, input, func(output reflect.Value) Reply { return q.encode(action, output) })
+	return q.operation(action, form, func(output reflect.Value) Reply { return q.encode(action, output) })
 }
 
 func (q *Query) encode(action string, output reflect.Value) Reply {
 	out := xmlWriter{ec2: q.ec2}
 	fmt.Fprintf(&out, `<%sResponse xmlns="%s">`, action, q.Namespace)
-	if output.IsNil() {
-		output = reflect.New(output.Type().Elem())
-	}
 	if q.ec2 {
 		out.text("requestId", requestID)
 		out.fields(output.Elem())

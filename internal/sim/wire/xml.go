@@ -35,7 +35,15 @@ func (w *xmlWriter) text(name, text string) {
 
 func (w *xmlWriter) fields(value reflect.Value) {
 	for _, m := range membersOf(value.Type(), w.ec2) {
-		if field := value.Field(m.index); !field.IsZero() || field.Kind() == reflect.Bool {
+		switch field := value.Field(m.index); {
+		case field.IsZero() && field.Kind() != reflect.Bool:
+		case field.Kind() == reflect.Slice:
+			w.tag("<", m.reply)
+			for i := range field.Len() {
+				w.element(m.item, field.Index(i))
+			}
+			w.tag("</", m.reply)
+		default:
 			w.element(m.reply, field)
 		}
 	}
@@ -51,16 +59,6 @@ func (w *xmlWriter) element(name string, value reflect.Value) {
 	case value.Kind() == reflect.Struct:
 		w.tag("<", name)
 		w.fields(value)
-		w.tag("</", name)
-	case value.Kind() == reflect.Slice:
-		item := "member"
-		if w.ec2 {
-			item = "item"
-		}
-		w.tag("<", name)
-		for i := range value.Len() {
-			w.element(item, value.Index(i))
-		}
 		w.tag("</", name)
 	default:
 		w.text(name, fmt.Sprint(value))
