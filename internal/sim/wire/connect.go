@@ -1,10 +1,12 @@
 package wire
 
 import (
+	"cmp"
 	"fmt"
 	"net"
 	"net/http"
 	"net/netip"
+	"strconv"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -35,23 +37,29 @@ type Listener struct {
 	server *http.Server
 }
 
-// Listen serves on a loopback address. An empty one means a free port.
-// Any other host is refused, because the server checks no signature.
-func (s *Server) Listen(address string) (*Listener, error) {
-	if address == "" {
-		address = "127.0.0.1:0"
-	}
-	host, port, err := net.SplitHostPort(address)
-	if err != nil {
-		return nil, fmt.Errorf("%q is not a host and a port, such as 127.0.0.1:4566", address)
+// LoopbackAddress checks a host and port. An empty one means a free port.
+// Any host but loopback is refused, because the server checks no signature.
+func LoopbackAddress(address string) (string, error) {
+	host, port, err := net.SplitHostPort(cmp.Or(address, ":0"))
+	if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil {
+		return "", fmt.Errorf("%q is not a host and a port, such as 127.0.0.1:4566", address)
 	}
 	if host == "" || host == "localhost" {
 		host = "127.0.0.1"
 	}
 	if ip, err := netip.ParseAddr(host); err != nil || !ip.IsLoopback() {
-		return nil, fmt.Errorf("the simulator checks no credentials, so it serves on loopback only, not on %s", host)
+		return "", fmt.Errorf("the simulator checks no credentials, so it serves on loopback only, not on %s", host)
 	}
-	socket, err := net.Listen("tcp", net.JoinHostPort(host, port))
+	return net.JoinHostPort(host, port), nil
+}
+
+// Listen serves on an address that LoopbackAddress accepts.
+func (s *Server) Listen(address string) (*Listener, error) {
+	address, err := LoopbackAddress(address)
+	if err != nil {
+		return nil, err
+	}
+	socket, err := net.Listen("tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("starting the simulator: %w", err)
 	}
