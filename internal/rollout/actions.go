@@ -1,0 +1,132 @@
+package rollout
+
+import (
+	"context"
+	"fmt"
+	"strings"
+)
+
+// Action is one write, made after the journal that announces it.
+type Action interface {
+	apply(ctx context.Context, ports Ports) error
+	// event describes the action once it is done. An empty message is not shown.
+	event() Event
+}
+
+// Resize sets the group's sizes.
+type Resize struct {
+	From, To Sizes
+	Why      string
+}
+
+func (a Resize) apply(ctx context.Context, ports Ports) error {
+	return ports.Cloud.Resize(ctx, a.From, a.To)
+}
+
+func (a Resize) event() Event {
+	var moves []string
+	move := func(name string, from, to int) {
+		if from != to {
+			moves = append(moves, fmt.Sprintf("%s %d -> %d", name, from, to))
+		}
+	}
+	move("desired", a.From.Desired, a.To.Desired)
+	move("min", a.From.Min, a.To.Min)
+	move("max", a.From.Max, a.To.Max)
+	return Event{Kind: EventResize, Message: a.Why + ": " + strings.Join(moves, ", ")}
+}
+
+// Repoint makes the group launch from the target.
+type Repoint struct {
+	Target Target
+	Ref    Ref
+}
+
+func (a Repoint) apply(ctx context.Context, ports Ports) error {
+	return ports.Cloud.Repoint(ctx, a.Target)
+}
+
+func (a Repoint) event() Event {
+	return Event{Kind: EventTarget, Message: "pointed the group at " + a.Ref.String()}
+}
+
+// Suspend pauses scaling processes. The list is never empty: to AWS that means all of them.
+type Suspend struct{ Processes []string }
+
+func (a Suspend) apply(ctx context.Context, ports Ports) error {
+	return ports.Cloud.Suspend(ctx, a.Processes)
+}
+
+func (a Suspend) event() Event {
+	return Event{Kind: EventProcesses, Message: "suspended " + strings.Join(a.Processes, ", ")}
+}
+
+// Resume undoes Suspend.
+type Resume struct{ Processes []string }
+
+func (a Resume) apply(ctx context.Context, ports Ports) error {
+	return ports.Cloud.Resume(ctx, a.Processes)
+}
+
+func (a Resume) event() Event {
+	return Event{Kind: EventProcesses, Message: "resumed " + strings.Join(a.Processes, ", ")}
+}
+
+// Terminate ends instances. Without Decrement, AWS refills their slots.
+type Terminate struct {
+	IDs       []string
+	Decrement bool
+}
+
+func (a Terminate) apply(ctx context.Context, ports Ports) error {
+	return ports.Cloud.Terminate(ctx, a.IDs, a.Decrement)
+}
+
+func (a Terminate) event() Event {
+	message := "terminating " + Few(a.IDs)
+	if a.Decrement {
+		message += ", giving surge back"
+	}
+	return Event{Kind: EventTerminate, Message: message, Instances: a.IDs}
+}
+
+// TerminateWarm ends members of the warm pool.
+type TerminateWarm struct{ IDs []string }
+
+func (a TerminateWarm) apply(ctx context.Context, ports Ports) error {
+	return ports.Cloud.TerminateWarm(ctx, a.IDs)
+}
+
+func (a TerminateWarm) event() Event {
+	return Event{Kind: EventTerminate, Message: "terminating " + Few(a.IDs) + " in the warm pool", Instances: a.IDs}
+}
+
+// MarkNodes changes our marks on Nodes, by instance id.
+type MarkNodes struct {
+	Marks map[string]Mark
+	// Drained names the Nodes whose drain starts with this.
+	Drained []string
+}
+
+func (a MarkNodes) apply(ctx context.Context, ports Ports) error {
+	return ports.Nodes.Mark(ctx, a.Marks)
+}
+
+func (a MarkNodes) event() Event {
+	if len(a.Drained) == 0 {
+		return Event{}
+	}
+	return Event{Kind: EventDrain, Message: "draining " + Few(a.Drained)}
+}
+
+// Evict asks pods to leave. It is repeated at each look until they have.
+type Evict struct {
+	IDs   []string
+	Force bool
+}
+
+func (a Evict) apply(ctx context.Context, ports Ports) error {
+	return ports.Nodes.Evict(ctx, a.IDs, a.Force)
+}
+
+func (Evict) event() Event { return Event{} }

@@ -1,0 +1,191 @@
+package rollout
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// Intent is what a run was asked to do.
+type Intent struct {
+	// Target is where to point the group first. Empty means what the group names.
+	Target Target
+	// All, unless empty, also replaces instances that look current. A run that resumes
+	// with the same text keeps the earlier cutoff, and another text starts over.
+	All string
+	// Abort ends an unfinished roll, and Rollback with it also returns to what the instances ran.
+	Abort    bool
+	Rollback bool
+}
+
+// Decision is the outcome of one look. The caller stores State.Journal, and only then takes the actions.
+type Decision struct {
+	State    State
+	Actions  []Action
+	Events   []Event
+	Progress Progress
+	// Want is what the next look must hold.
+	Want Want
+	// Soon means that the next step waits for nothing but a look.
+	Soon bool
+	// Outcome is empty while the roll goes on. Err says why it is not a success.
+	Outcome Outcome
+	Err     error
+}
+
+// Decide is the whole policy of a roll. It is pure: it reads nothing but its arguments and changes none of them.
+func Decide(snapshot Snapshot, state State, intent Intent, policy Policy, now time.Time) Decision {
+	p := newPlanner(snapshot, state, intent, policy, now)
+	p.decide()
+	p.out.State = State{Journal: p.journal, memory: p.memory}
+	p.out.Progress = p.progress()
+	p.out.Want.Sources = slices.Concat(intent.Target, p.journal.Sources())
+	p.out.Want.Details = intent.All != "" || !p.journal.Cutoff.IsZero()
+	p.out.Want.LastScaler = p.journal.Resurges == mostResurges
+	return p.out
+}
+
+// planner is the scratch space of one decision.
+type planner struct {
+	Snapshot
+	intent  Intent
+	policy  Policy
+	journal Journal
+	memory  memory
+	now     time.Time
+	// clock is now, less the time spent paused.
+	clock time.Time
+
+	census  census
+	waiting string
+	out     Decision
+}
+
+func newPlanner(snapshot Snapshot, state State, intent Intent, policy Policy, now time.Time) *planner {
+	return &planner{
+		Snapshot: snapshot, intent: intent, policy: policy,
+		journal: state.Journal, memory: state.memory,
+		now: now, clock: now.Add(-state.memory.paused),
+	}
+}
+
+// decide runs the steps in order, until one has acted, is waiting, or has ended the run.
+func (p *planner) decide() {
+	if p.memory.begun.IsZero() && !p.begin() {
+		return
+	}
+	p.followTarget()
+	p.takeCensus()
+	steps := []func() (decided bool){
+		p.awaitSizes,
+		p.haltIfBlocked,
+		p.repoint,
+		p.awaitFacts,
+		p.noticeFailures,
+		p.purgeWarmPool,
+		p.replace,
+		p.shedSurge,
+		p.awaitNew,
+		p.finish,
+	}
+	for _, step := range steps {
+		if step() {
+			break
+		}
+	}
+	p.noticeStall()
+}
+
+// act, wait, waitBusy and halt return true, so that a step can end with them.
+
+func (p *planner) act(action Action) bool {
+	p.out.Actions = append(p.out.Actions, action)
+	p.out.Soon = true
+	p.memory.busyAt = p.clock
+	return true
+}
+
+func (p *planner) wait(what string) bool {
+	p.waiting = what
+	return true
+}
+
+// waitBusy waits for something that has a time limit of its own.
+func (p *planner) waitBusy(what string) bool {
+	p.memory.busyAt = p.clock
+	return p.wait(what)
+}
+
+// halt ends the run and leaves the journal for the next.
+func (p *planner) halt(err error) bool {
+	p.out.Outcome, p.out.Err = Unfinished, err
+	return true
+}
+
+func (p *planner) tell(kind EventKind, message string, instances ...string) {
+	p.out.Events = append(p.out.Events, Event{Kind: kind, Message: message, Instances: instances})
+}
+
+// lasted reports whether a timer that was started has run this long.
+func (p *planner) lasted(since time.Time, limit time.Duration) bool {
+	return !since.IsZero() && p.clock.Sub(since) >= limit
+}
+
+// recently reports whether reads may still lag behind something done at this time.
+func (p *planner) recently(at time.Time) bool {
+	return !at.IsZero() && !p.lasted(at, p.policy.settle())
+}
+
+// timer returns when a condition began to hold, or zero if it does not.
+func (p *planner) timer(since time.Time, holds bool) time.Time {
+	switch {
+	case !holds:
+		return time.Time{}
+	case since.IsZero():
+		return p.clock
+	default:
+		return since
+	}
+}
+
+// noticeStall bounds every wait that has no limit of its own.
+func (p *planner) noticeStall() {
+	limit := max(p.policy.ReadyTimeout, 3*p.policy.settle())
+	if p.out.Outcome != "" || !p.lasted(p.memory.busyAt, limit) {
+		return
+	}
+	cause := fmt.Sprintf("nothing has moved for %s while waiting for %s", limit, p.waiting)
+	if p.journal.Course == Stop {
+		p.halt(errors.New(cause))
+		return
+	}
+	p.fail(cause)
+}
+
+func (p *planner) progress() Progress {
+	c := p.census
+	progress := Progress{
+		Course: p.journal.Course, Replaced: p.journal.Replaced, Leaving: len(c.leaving),
+		Ready: c.serving, Floor: p.floor(), Capacity: c.capacity, WaitingFor: p.waiting,
+	}
+	for _, m := range c.members {
+		switch {
+		case m.node.Mark == Draining:
+			progress.Draining++
+		case m.outdated:
+			progress.Old++
+		case m.ready:
+			progress.New++
+		default:
+			progress.Starting++
+		}
+	}
+	if p.memory.boots > 0 && p.journal.Course != Stop {
+		// What is not yet ready goes through the window, a boot at a time.
+		width := max(1, p.journal.Surge()+p.journal.Owner.Desired-p.floor())
+		rounds := float64(max(0, p.journal.Owner.Desired-c.keptReady)) / float64(width)
+		progress.SecondsLeft = int(rounds * p.memory.bootTime.Seconds() / float64(p.memory.boots))
+	}
+	return progress
+}

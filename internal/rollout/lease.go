@@ -1,0 +1,173 @@
+package rollout
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+)
+
+// lease says who is rolling a group. Tags have no compare-and-set, so it is advisory.
+type lease struct {
+	holder string
+	until  time.Time
+	// step rises with each change of the journal. A look that shows an earlier step is lagging.
+	step int
+}
+
+func (l *lease) fields() []field {
+	return []field{textField("holder", &l.holder), timeField("until", &l.until), countField("step", &l.step)}
+}
+
+func (l lease) live(now time.Time) bool { return now.Before(l.until) }
+
+// readLease takes a lease that cannot be read for none: the journal proper guards against other formats.
+func readLease(tags map[string]string) lease {
+	var l lease
+	if decodeFields(tagLease, tags[tagLease], l.fields()) != nil {
+		return lease{}
+	}
+	return l
+}
+
+// keeper holds the lease, and keeps the journal in the group's tags.
+type keeper struct {
+	cloud  Cloud
+	policy Policy
+	name   string
+
+	// mine is zero until we have claimed the group.
+	mine lease
+	// awaited is the live lease that we first met.
+	awaited lease
+	// displaced is the live lease that we took over.
+	displaced lease
+	claimed   bool
+	// written is the journal as we last stored it, and touched every key that may be on the group.
+	written   map[string]string
+	touched   map[string]bool
+	writtenAt time.Time
+}
+
+// standing is what a look tells of our hold on the group.
+type standing int
+
+const (
+	// holding means that the look shows our latest write, and so every act before it.
+	holding standing = iota
+	waitingForLease
+	lagging
+)
+
+// review claims the group if it is free, and tells whether a look can be decided on.
+func (k *keeper) review(ctx context.Context, tags map[string]string, now time.Time) (standing, error) {
+	for key := range tags {
+		if isJournalTag(key) {
+			k.touched[key] = true
+		}
+	}
+	seen := readLease(tags)
+	switch rival := seen.holder != k.name && seen.holder != ""; {
+	case !k.claimed:
+		return k.claim(ctx, seen, now)
+	case !rival && seen.step == k.mine.step:
+		if lost := k.written[tagHeld] != "" && (tags[tagHeld] == "" || tags[tagRoll] == ""); lost {
+			return holding, k.write(ctx, k.written, now)
+		}
+		return holding, nil
+	case rival && (seen.step > k.mine.step || seen.step == k.mine.step && seen.holder > k.name):
+		return lagging, &TakenOverError{By: seen.holder}
+	case now.Sub(k.writtenAt) >= k.policy.Poll && seen.holder == "", now.Sub(k.writtenAt) >= k.policy.settle():
+		// Somebody has removed or overwritten our tags.
+		return lagging, k.write(ctx, k.written, now)
+	}
+	return lagging, nil
+}
+
+// TakenOverError means that another runner has the group now.
+type TakenOverError struct{ By string }
+
+func (e *TakenOverError) Error() string { return e.By + " has taken over the roll" }
+
+func (k *keeper) claim(ctx context.Context, seen lease, now time.Time) (standing, error) {
+	if seen.live(now) && seen.holder != k.name {
+		switch {
+		case k.policy.TakeOver:
+			k.displaced = seen
+		case k.awaited.holder == "":
+			k.awaited = seen
+			return waitingForLease, nil
+		case seen.until.After(k.awaited.until.Add(k.policy.settle())):
+			// The margin allows for a last renewal that our first look was too early to show.
+			return waitingForLease, fmt.Errorf("%s is rolling this group now: let it finish, or stop it first", seen.holder)
+		default:
+			return waitingForLease, nil
+		}
+	}
+	k.mine = lease{holder: k.name, step: seen.step + 1}
+	if err := k.write(ctx, nil, now); err != nil {
+		return lagging, err
+	}
+	k.claimed = true
+	return lagging, nil
+}
+
+// save stores the journal if it has changed, and renews the lease when half of it has run.
+func (k *keeper) save(ctx context.Context, journal Journal, now time.Time) error {
+	tags := journal.Tags()
+	if !journal.Active() || maps.Equal(tags, k.written) {
+		return k.renew(ctx, now)
+	}
+	k.mine.step++
+	return k.write(ctx, tags, now)
+}
+
+func (k *keeper) renew(ctx context.Context, now time.Time) error {
+	if !k.claimed || now.Sub(k.writtenAt) < k.policy.leaseTerm()/2 {
+		return nil
+	}
+	return k.write(ctx, k.written, now)
+}
+
+func (k *keeper) write(ctx context.Context, journal map[string]string, now time.Time) error {
+	k.mine.until = now.Add(k.policy.leaseTerm())
+	return k.send(ctx, journal, now)
+}
+
+// send writes the lease and the whole journal in one call. Parts that are no longer used are blanked, which saves a call.
+func (k *keeper) send(ctx context.Context, journal map[string]string, now time.Time) error {
+	tags := map[string]string{}
+	if journal != nil {
+		for key := range k.touched {
+			tags[key] = ""
+		}
+	}
+	maps.Copy(tags, journal)
+	tags[tagLease] = encodeFields(k.mine.fields())
+	for key := range tags {
+		k.touched[key] = true
+	}
+	// Even if the call fails, this is the journal to write again when a look does not show it.
+	k.written, k.writtenAt = journal, time.Time{}
+	if err := k.cloud.WriteTags(ctx, tags); err != nil {
+		return err
+	}
+	k.writtenAt = now
+	return nil
+}
+
+// release stores the journal with a lease that has lapsed, so that the next run need not wait.
+func (k *keeper) release(ctx context.Context, journal Journal, now time.Time) error {
+	k.mine.until, k.mine.step = now, k.mine.step+1
+	if !journal.Active() {
+		return k.send(ctx, nil, now)
+	}
+	return k.send(ctx, journal.Tags(), now)
+}
+
+// erase removes the journal, all but the record of an abandoned target.
+func (k *keeper) erase(ctx context.Context, keepAbandoned bool) error {
+	keys := slices.DeleteFunc(slices.Sorted(maps.Keys(k.touched)), func(key string) bool { return keepAbandoned && key == tagAbandoned })
+	return k.cloud.DeleteTags(ctx, keys)
+}

@@ -1,0 +1,163 @@
+package rollout
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Amount is a number of capacity units, or a percentage of the group's size.
+type Amount struct {
+	Value   int
+	Percent bool
+}
+
+// largestAmount is far above any group's size, and keeps the arithmetic inside AWS's 32 bits.
+const largestAmount = 1_000_000
+
+// ParseAmount reads "3" or "25%".
+func ParseAmount(text string) (Amount, error) {
+	digits, percent := strings.CutSuffix(strings.TrimSpace(text), "%")
+	value, err := strconv.Atoi(strings.TrimSpace(digits))
+	switch {
+	case err != nil || value < 0 || value > largestAmount:
+		return Amount{}, fmt.Errorf("%q is not a whole number such as 3, or a percentage such as 25%%", text)
+	case percent && value > 100:
+		return Amount{}, fmt.Errorf("%q is more than 100%%", text)
+	}
+	return Amount{Value: value, Percent: percent}, nil
+}
+
+func (a Amount) String() string {
+	if a.Percent {
+		return strconv.Itoa(a.Value) + "%"
+	}
+	return strconv.Itoa(a.Value)
+}
+
+// RoundedUp is the amount for a group of this size.
+func (a Amount) RoundedUp(size int) int {
+	if a.Percent {
+		return (a.Value*size + 99) / 100
+	}
+	return a.Value
+}
+
+// RoundedDown is the amount for a group of this size.
+func (a Amount) RoundedDown(size int) int {
+	if a.Percent {
+		return a.Value * size / 100
+	}
+	return a.Value
+}
+
+// OnFailure is what follows when too many new instances fail.
+type OnFailure string
+
+const (
+	FailureRollback OnFailure = "rollback"
+	FailureStop     OnFailure = "stop"
+)
+
+// Protected is what becomes of outdated instances with scale-in protection.
+type Protected string
+
+const (
+	ProtectedRefuse  Protected = "refuse"
+	ProtectedReplace Protected = "replace"
+	ProtectedSkip    Protected = "skip"
+	ProtectedWait    Protected = "wait"
+)
+
+// The scaling processes that a roll cannot do without.
+const (
+	processLaunch            = "Launch"
+	processTerminate         = "Terminate"
+	processAddToLoadBalancer = "AddToLoadBalancer"
+)
+
+// SuspendableProcesses are the scaling processes that a policy may suspend.
+var SuspendableProcesses = []string{"AlarmNotification", "AZRebalance", "HealthCheck", "InstanceRefresh", "ReplaceUnhealthy", "ScheduledActions"}
+
+// Policy is how a roll goes about its work.
+type Policy struct {
+	Surge          Amount
+	MaxUnavailable Amount
+	MaxFailures    Amount
+	// Canary counts capacity units, which are instances unless the group has weights.
+	Canary       int
+	Bake         time.Duration
+	ReadyTimeout time.Duration
+	DrainTimeout time.Duration
+	// Timeout is the limit for one run. Zero means none.
+	Timeout    time.Duration
+	Poll       time.Duration
+	OnFailure  OnFailure
+	Suspend    []string
+	Protected  Protected
+	ForceDrain bool
+	TakeOver   bool
+}
+
+// DefaultPolicy is the policy of a user who sets nothing.
+func DefaultPolicy() Policy {
+	return Policy{
+		Surge:        Amount{Value: 25, Percent: true},
+		ReadyTimeout: 15 * time.Minute,
+		DrainTimeout: 15 * time.Minute,
+		Poll:         5 * time.Second,
+		OnFailure:    FailureRollback,
+		Suspend:      []string{"AZRebalance"},
+		Protected:    ProtectedRefuse,
+	}
+}
+
+// Problem is a setting that cannot be used. Each front names the setting in its own spelling.
+type Problem struct {
+	// Setting is in camelCase, such as "readyTimeout".
+	Setting string
+	Reason  string
+}
+
+func (p Problem) Error() string { return p.Setting + " " + p.Reason }
+
+// Problems lists what is wrong with the policy, whatever the group.
+func (p Policy) Problems() []Problem {
+	var problems []Problem
+	check := func(ok bool, setting, reason string) {
+		if !ok {
+			problems = append(problems, Problem{setting, reason})
+		}
+	}
+	check(p.Surge.Value > 0 || p.MaxUnavailable.Value > 0, "surge", "is 0 and no capacity may be unavailable, so nothing could be replaced: raise one of the two")
+	check(p.Canary >= 0, "canary", "must not be negative")
+	check(p.Bake >= 0, "bake", "must not be negative")
+	check(p.Timeout >= 0, "timeout", "must not be negative")
+	check(p.ReadyTimeout > 0, "readyTimeout", "must be longer than 0")
+	check(p.DrainTimeout > 0, "drainTimeout", "must be longer than 0")
+	check(p.Poll >= time.Millisecond, "poll", "must be at least 1ms")
+	check(p.OnFailure == FailureRollback || p.OnFailure == FailureStop, "onFailure", fmt.Sprintf("must be rollback or stop, not %q", p.OnFailure))
+	check(slices.Contains([]Protected{ProtectedRefuse, ProtectedReplace, ProtectedSkip, ProtectedWait}, p.Protected),
+		"protected", fmt.Sprintf("must be refuse, replace, skip or wait, not %q", p.Protected))
+	for _, process := range p.Suspend {
+		check(slices.Contains(SuspendableProcesses, process), "suspend",
+			fmt.Sprintf("cannot take %q: a roll can do without %s", process, strings.Join(SuspendableProcesses, ", ")))
+	}
+	return problems
+}
+
+// settle is how long a read may lag behind a write before we believe the read.
+func (p Policy) settle() time.Duration { return 6 * p.Poll }
+
+// leaseTerm is how long a runner that has gone quiet keeps the group.
+func (p Policy) leaseTerm() time.Duration { return 12 * p.Poll }
+
+// floor is the ready capacity that no act of ours may go below.
+func (p Policy) floor(desired int) int { return max(0, desired-p.MaxUnavailable.RoundedDown(desired)) }
+
+// window is the surge allowed. It is widened to let the heaviest instance go, or the roll would stall.
+func (p Policy) window(size, desired, heaviest int) int {
+	return max(p.Surge.RoundedUp(size), heaviest-(desired-p.floor(desired)))
+}
