@@ -1,0 +1,176 @@
+package access
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Guard is a kind of harm that a change is refused for.
+type Guard string
+
+// The guards.
+const (
+	SelfLockout Guard = "self-lockout"
+	NoAdmin     Guard = "no-admin"
+	NodeLockout Guard = "node-lockout"
+)
+
+// Overrides switch guards off.
+type Overrides struct{ SelfLockout, NoAdmin, NodeLockout bool }
+
+// Objection is one guard's case against one principal's change.
+type Objection struct {
+	Guard     Guard
+	Principal Principal
+	Reason    string
+}
+
+// GuardError refuses a request.
+type GuardError struct{ Objections []Objection }
+
+func (e GuardError) Error() string { return e.Explain(func(Guard) string { return "" }) }
+
+// Explain gives the objections, each followed by the caller's words for overriding its guard.
+func (e GuardError) Explain(override func(Guard) string) string {
+	lines := make([]string, len(e.Objections))
+	for i, objection := range e.Objections {
+		lines[i] = fmt.Sprintf("%s %s%s", objection.Principal, objection.Reason, override(objection.Guard))
+	}
+	return "refused, and nothing was changed: " + strings.Join(lines, "\n")
+}
+
+// Risky reports whether a plan can take anything away. Only then do the guards need the Stakes and every entry.
+func (s State) Risky(plan Plan) bool {
+	all := s.holdings()
+	return slices.ContainsFunc(plan.Changes, func(change Change) bool {
+		_, mapped := all[change.Principal.Key()].effective()
+		_, viaAccount := all[Key(change.Principal.AccountID())].effective()
+		return mapped || viaAccount || s.RowsErr != nil
+	})
+}
+
+// Plan works out a request's changes and holds them against the guards.
+func (s State) Plan(request Request) (Plan, error) {
+	var left []string
+	for {
+		plan, err := s.Draft(request)
+		if err != nil {
+			return Plan{}, err
+		}
+		objections := s.objections(plan.Changes, request.Allow)
+		if len(objections) == 0 {
+			plan.Warnings = append(plan.Warnings, left...)
+			return plan, nil
+		}
+		first := objections[0]
+		rest := without(request.Remove, func(p Principal) bool { return p.Key() == first.Principal.Key() })
+		if !request.Yielding || len(rest) == len(request.Remove) {
+			return Plan{}, GuardError{objections}
+		}
+		request.Remove = rest
+		left = append(left, fmt.Sprintf("left in place: %s %s", first.Principal, first.Reason))
+	}
+}
+
+func (s State) objections(changes []Change, allow Overrides) []Objection {
+	before, after := s.holdings(), s.After(changes).holdings()
+	adminRemains := slices.ContainsFunc(after.sorted(), s.isAdmin)
+	var objections []Objection
+	seen := map[Key]bool{}
+	for _, change := range changes {
+		key := change.Principal.Key()
+		if seen[key] {
+			continue
+		}
+		seen[key] = true
+		object := func(guard Guard, reason string) {
+			objections = append(objections, Objection{guard, change.Principal, reason})
+		}
+		if !allow.SelfLockout && s.hurtsCaller(key, before, after) {
+			object(SelfLockout, "gives you your own access, which this would take away or reduce")
+		}
+		if !allow.NoAdmin && !adminRemains && s.isAdmin(before[key]) {
+			object(NoAdmin, "is an administrator, and no other would be left")
+		}
+		if reason := s.hurtsNodes(key, before[key], after[key]); !allow.NodeLockout && reason != "" {
+			object(NodeLockout, reason)
+		}
+	}
+	return objections
+}
+
+func (s State) isAdmin(h holding) bool {
+	held, found := h.effective()
+	if identity, asked := s.Directory[held.Principal.Key()]; !found || held.Principal.ServiceLinked() || asked && identity.Principal.IsZero() {
+		return false
+	}
+	return s.grantsAdmin(held.Mapping)
+}
+
+func (s State) grantsAdmin(m Mapping) bool {
+	return slices.ContainsFunc(m.neutral().Policies, Policy.isAdmin) || slices.Contains(s.AdminUsers, m.EffectiveUsername()) ||
+		slices.ContainsFunc(m.Groups, func(group string) bool { return slices.Contains(s.AdminGroups, group) })
+}
+
+// login returns what p gets on logging in: its own mapping, or else its account's.
+func (all holdings) login(p Principal) (Held, bool) {
+	if held, found := all[p.Key()].effective(); found {
+		return held, true
+	}
+	held, found := all[Key(p.AccountID())].effective()
+	held.Username = p.String()
+	return held, found
+}
+
+func (s State) hurtsCaller(changed Key, before, after holdings) bool {
+	if changed != s.Caller.Key() && changed != Key(s.Caller.AccountID()) {
+		return false
+	}
+	had, hadAccess := before.login(s.Caller)
+	has, hasAccess := after.login(s.Caller)
+	if changed != had.Principal.Key() && changed != has.Principal.Key() {
+		return false
+	}
+	return hadAccess && (!hasAccess || !s.grantsAdmin(has.Mapping) && !has.covers(had.Mapping))
+}
+
+// hurtsNodes says how nodes would suffer, or nothing if they would not.
+func (s State) hurtsNodes(key Key, before, after holding) string {
+	had, hadAccess := before.effective()
+	has, _ := after.effective()
+	// A row that could not be read may be what lets the nodes in.
+	mayHaveBeenNode := had.isNode() || !hadAccess && s.RowsErr != nil
+	if !mayHaveBeenNode || has.servesNodesOf(had.Mapping) {
+		return ""
+	}
+	var users []string
+	for _, role := range s.NodeRoles {
+		if role.Role.Key() == key {
+			users = append(users, role.UsedBy)
+		}
+	}
+	switch {
+	case len(users) > 0:
+		return "is still used by " + strings.Join(users, " and ") + ", whose nodes would lose the cluster"
+	case had.isNode() && s.NodeRolesDoubt != "":
+		return "is mapped for nodes, and some may still use it (" + s.NodeRolesDoubt + ")"
+	}
+	return ""
+}
+
+// servesNodesOf reports whether nodes that log in through old would go on working under m.
+// A kubelet needs its group, and a username that comes out as its node's name.
+func (m Mapping) servesNodesOf(old Mapping) bool {
+	if !m.isNode() || !old.isNode() {
+		return m.isNode()
+	}
+	return m.nodeUsername() == old.nodeUsername()
+}
+
+func (m Mapping) nodeUsername() string {
+	if row, known := nodeRows[m.NodeType]; known {
+		return row.Username
+	}
+	return m.Username
+}
