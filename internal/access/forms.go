@@ -102,10 +102,11 @@ func (m Mapping) In(store Store) (Mapping, error) {
 	return m.asEntry()
 }
 
-// HeldAs reports whether held, as found in a store, is what m asks for.
-func (m Mapping) HeldAs(held Held) bool {
-	form, err := m.In(held.Store)
-	return err == nil && form.same(held.Mapping)
+// RowLike returns as much of the mapping as a row can say.
+func (m Mapping) RowLike() Mapping {
+	m.Policies = without(m.Policies, func(p Policy) bool { return !p.isAdmin() })
+	row, _ := m.asRow() // a node type that has no row has no username and groups to show either
+	return row
 }
 
 func (m Mapping) asRow() (Mapping, error) {

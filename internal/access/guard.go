@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // Guard is a kind of harm that a change is refused for.
@@ -40,14 +41,41 @@ func (e GuardError) Explain(override func(Guard) string) string {
 	return "refused, and nothing was changed: " + strings.Join(lines, "\n")
 }
 
-// Risky reports whether a plan can take anything away. Only then do the guards need the Stakes and every entry.
-func (s State) Risky(plan Plan) bool {
+// Needs are the facts that the guards must have before they can judge a plan. Each is costly to learn.
+type Needs struct {
+	// Caller covers the caller's identity and entry, and the RBAC administrators.
+	Caller    bool
+	NodeRoles bool
+	// Admins covers every access entry, and whether the administrators still exist in IAM.
+	Admins bool
+}
+
+// Needs says what is needed for these changes. The answer can grow once Caller has been learnt.
+func (s State) Needs(changes []Change) Needs {
 	all := s.holdings()
-	return slices.ContainsFunc(plan.Changes, func(change Change) bool {
-		_, mapped := all[change.Principal.Key()].effective()
-		_, viaAccount := all[Key(change.Principal.AccountID())].effective()
-		return mapped || viaAccount || s.RowsErr != nil
-	})
+	var needs Needs
+	callerStays := true
+	for _, change := range changes {
+		key := change.Principal.Key()
+		had, mapped := all.login(change.Principal)
+		needs.Caller = needs.Caller || mapped
+		needs.NodeRoles = needs.NodeRoles || had.isNode() || !mapped && s.RowsErr != nil
+		needs.Admins = needs.Admins || s.isAdmin(all[key])
+		callerStays = callerStays && key != s.Caller.Key()
+	}
+	needs.Admins = needs.Admins && (!callerStays || !s.isAdmin(all[s.Caller.Key()]))
+	return needs
+}
+
+// Admins returns the principals that may do anything.
+func (s State) Admins() []Principal {
+	var admins []Principal
+	for _, h := range s.holdings().sorted() {
+		if s.isAdmin(h) {
+			admins = append(admins, h.anyMapping().Principal)
+		}
+	}
+	return admins
 }
 
 // Plan works out a request's changes and holds them against the guards.
@@ -75,7 +103,7 @@ func (s State) Plan(request Request) (Plan, error) {
 
 func (s State) objections(changes []Change, allow Overrides) []Objection {
 	before, after := s.holdings(), s.After(changes).holdings()
-	adminRemains := slices.ContainsFunc(after.sorted(), s.isAdmin)
+	adminRemains := sync.OnceValue(func() bool { return slices.ContainsFunc(after.sorted(), s.isAdmin) })
 	var objections []Objection
 	seen := map[Key]bool{}
 	for _, change := range changes {
@@ -90,7 +118,7 @@ func (s State) objections(changes []Change, allow Overrides) []Objection {
 		if !allow.SelfLockout && s.hurtsCaller(key, before, after) {
 			object(SelfLockout, "gives you your own access, which this would take away or reduce")
 		}
-		if !allow.NoAdmin && !adminRemains && s.isAdmin(before[key]) {
+		if !allow.NoAdmin && s.isAdmin(before[key]) && !adminRemains() {
 			object(NoAdmin, "is an administrator, and no other would be left")
 		}
 		if reason := s.hurtsNodes(key, before[key], after[key]); !allow.NodeLockout && reason != "" {

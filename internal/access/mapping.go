@@ -150,6 +150,14 @@ func (m Mapping) EffectiveUsername() string {
 	return m.Username
 }
 
+// ChosenUsername returns the username, or nothing if it is the one that EKS would generate.
+func (m Mapping) ChosenUsername() string {
+	if m.Username == m.Principal.defaultUsername() {
+		return ""
+	}
+	return m.Username
+}
+
 // same compares two mappings of one principal that are in the same store's form.
 func (m Mapping) same(other Mapping) bool {
 	return m.NodeType == other.NodeType && m.EffectiveUsername() == other.EffectiveUsername() &&

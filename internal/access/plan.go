@@ -194,6 +194,12 @@ func (s State) planPut(plan *Plan, wish Wish, h holding) error {
 	return nil
 }
 
+// SatisfiedBy reports whether a mapping that is in effect is what the wish asks for.
+func (w Wish) SatisfiedBy(held Held) bool {
+	form, err := w.over(held.Mapping).In(held.Store)
+	return err == nil && form.same(held.Mapping) && (w.Store == "" || w.Store == held.Store)
+}
+
 // over fills in the parts that the wish keeps from the existing mapping.
 func (w Wish) over(existing Mapping) Mapping {
 	m := w.Mapping

@@ -1,0 +1,99 @@
+package accessfile
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/evenkeel/evenkeel/internal/access"
+)
+
+// readKeys decodes an object into targets, whose keys are in lower case. An unknown key is
+// an error: a misspelt "groups" or "namespaces" would otherwise change what is granted.
+func readKeys(node *yaml.Node, expected string, targets map[string]any) error {
+	var values map[string]yaml.Node
+	if err := node.Decode(&values); err != nil {
+		if node.Kind == yaml.MappingNode {
+			return flatten(err)
+		}
+		return fmt.Errorf("expected an object with the keys %s", expected)
+	}
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		value := values[key]
+		target, known := targets[strings.ToLower(key)]
+		if !known {
+			return fmt.Errorf("unknown key %q: expected %s", key, expected)
+		}
+		if value.Decode(target) == nil {
+			continue
+		}
+		if _, wantsText := target.(*string); wantsText {
+			return fmt.Errorf("%s must be text: put quotes around a value that starts with {{", key)
+		}
+		return fmt.Errorf("%s must be a list, with quotes around an item that starts with {{", key)
+	}
+	return nil
+}
+
+// readItem reads one mapping. It returns the item's own form, since `eksctl get` prints rows in a bare list.
+func readItem(node *yaml.Node, listForm form) (access.Wish, form, error) {
+	var wish access.Wish
+	var principal, rowPrincipal, nodeType, store, service, ignored string
+	var policies []yaml.Node
+	// eksctl prints an empty string for whichever of these an item does not have.
+	var rowPrincipals [4]string
+	err := readKeys(node, "principal, username, groups, policies, nodeType or store", map[string]any{
+		"principal": &principal, "username": &wish.Username, "groups": &wish.Groups, "policies": &policies, "nodetype": &nodeType, "store": &store,
+		"arn": &rowPrincipals[0], "rolearn": &rowPrincipals[1], "userarn": &rowPrincipals[2], "account": &rowPrincipals[3],
+		"servicename": &service, "namespace": &ignored, "noduplicatearns": &ignored,
+		"principalarn": &principal, "kubernetesusername": &wish.Username, "kubernetesgroups": &wish.Groups, "accesspolicies": &policies, "type": &nodeType,
+	})
+	if err != nil {
+		return wish, listForm, err
+	}
+	if rowPrincipal = cmp.Or(rowPrincipals[:]...); rowPrincipal != "" && len(policies) == 0 {
+		listForm = rowForm
+	}
+	named := slices.DeleteFunc(append(rowPrincipals[:], principal), func(text string) bool { return text == "" })
+	switch {
+	case service != "":
+		return wish, listForm, fmt.Errorf("serviceName %s also needs Kubernetes roles, which only eksctl makes: leave that item to eksctl", service)
+	case len(named) != 1:
+		return wish, listForm, errors.New("each mapping needs exactly one principal")
+	case nodeType != "STANDARD":
+		wish.NodeType = access.NodeType(nodeType)
+	}
+	var storeErr error
+	wish.Principal, err = access.ParsePrincipal(strings.TrimSpace(named[0]))
+	wish.Store, storeErr = access.ParseStore(store)
+	for _, node := range policies {
+		policy, policyErr := readPolicy(&node)
+		wish.Policies, err = append(wish.Policies, policy), cmp.Or(err, policyErr)
+	}
+	return wish, listForm, cmp.Or(err, storeErr)
+}
+
+func readPolicy(node *yaml.Node) (access.Policy, error) {
+	var name, scopeType string
+	var namespaces []string
+	var scope yaml.Node
+	if node.Decode(&name) != nil {
+		if err := readKeys(node, "name or namespaces", map[string]any{"name": &name, "namespaces": &namespaces, "policyarn": &name, "accessscope": &scope}); err != nil {
+			return access.Policy{}, err
+		}
+	}
+	if !scope.IsZero() {
+		if err := readKeys(&scope, "type or namespaces", map[string]any{"type": &scopeType, "namespaces": &namespaces}); err != nil {
+			return access.Policy{}, err
+		}
+	}
+	if len(namespaces) == 0 && (namespaces != nil && scopeType != "cluster" || scopeType == "namespace") {
+		return access.Policy{}, fmt.Errorf("policy %s has an empty list of namespaces: name some, or leave it out for the whole cluster", name)
+	}
+	return access.NewPolicy(name, namespaces)
+}

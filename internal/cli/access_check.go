@@ -1,0 +1,61 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/evenkeel/evenkeel/internal/access"
+)
+
+func newAccessCheckCommand(target *accessTarget) *cobra.Command {
+	return &cobra.Command{
+		Use:   "check",
+		Short: "Find mappings that do not do what they seem to",
+		Long: `Find duplicates, rows that can never match, rows hidden by an access entry, roles that no longer
+exist and node roles with no mapping. Exits 3 if it finds any.`,
+		Example: "  evenkeel access check --cluster prod",
+		Args:    cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			manager, err := target.open(command.Context())
+			if err != nil {
+				return err
+			}
+			findings, warnings, err := manager.Check(command.Context())
+			if err != nil {
+				return err
+			}
+			printAccessWarnings(target.Err, warnings)
+			switch {
+			case target.json:
+				err = writeJSON(target.Out, struct {
+					Findings []access.Finding `json:"findings"`
+					Warnings []string         `json:"warnings"`
+				}{findings, warnings})
+			case len(findings) == 0:
+				fmt.Fprintln(target.Out, "No problems found.")
+			default:
+				printAccessFindings(target.Out, findings)
+			}
+			if err == nil && len(findings) > 0 {
+				return errFound
+			}
+			return err
+		},
+	}
+}
+
+func printAccessFindings(out io.Writer, findings []access.Finding) {
+	for _, finding := range findings {
+		printAboutRow(out, styleBad.Render(string(finding.Problem)), finding.Principal, finding.Place, finding.Detail)
+	}
+}
+
+func printAboutRow(out io.Writer, label string, principal access.Principal, place, detail string) {
+	if place != "" {
+		place = "(" + place + ")"
+	}
+	fmt.Fprintf(styled(out), "%s %s\n    %s\n", label, strings.TrimSpace(principal.String()+" "+place), quoteUnprintable(detail))
+}

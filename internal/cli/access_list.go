@@ -1,0 +1,91 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"unicode"
+
+	"github.com/spf13/cobra"
+
+	"github.com/evenkeel/evenkeel/internal/access"
+)
+
+func newAccessListCommand(target *accessTarget) *cobra.Command {
+	return &cobra.Command{
+		Use:   "list",
+		Short: "Show the mappings that are in effect, from both stores",
+		Example: `  evenkeel access list --cluster prod
+  evenkeel access list --cluster prod --json > access.json`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error {
+			manager, err := target.open(command.Context())
+			if err != nil {
+				return err
+			}
+			state, err := manager.Survey(command.Context())
+			if err != nil {
+				return err
+			}
+			if state.RowsErr != nil && (target.json || len(state.Effective()) == 0) {
+				// Half a list must not pass for the whole, least of all on its way to `apply --prune`.
+				return state.RowsErr
+			}
+			if target.ClusterName == "" {
+				state.Mode = ""
+			}
+			if state.RowsOwner != "" {
+				printAccessWarnings(target.Err, []string{state.OwnerWarning()})
+			}
+			if target.json {
+				return writeJSON(target.Out, struct {
+					Mode     access.Mode      `json:"authenticationMode,omitempty"`
+					Mappings []access.Held    `json:"mappings"`
+					Inactive []access.Finding `json:"inactiveRows"`
+				}{state.Mode, state.Effective(), state.InactiveRows()})
+			}
+			return cmp.Or(printMappings(target.Out, state), state.RowsErr)
+		},
+	}
+}
+
+func printMappings(out io.Writer, state access.State) error {
+	if state.Mode != "" {
+		fmt.Fprintf(out, "Authentication mode: %s\n\n", state.Mode)
+	}
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "PRINCIPAL\tSTORE\tUSERNAME\tGROUPS AND POLICIES")
+	for _, held := range state.Effective() {
+		rights := append([]string{}, held.Groups...)
+		if held.NodeType != "" {
+			rights = append(rights, string(held.NodeType)+" nodes")
+		}
+		for _, policy := range held.Policies {
+			rights = append(rights, policy.String())
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", held.Principal, held.Store,
+			cmp.Or(quoteUnprintable(held.Username), "-"), cmp.Or(quoteUnprintable(strings.Join(rights, ", ")), "-"))
+	}
+	if err := table.Flush(); err != nil {
+		return err
+	}
+	if inactive := state.InactiveRows(); len(inactive) > 0 {
+		fmt.Fprintln(out, "\nRows with no effect:")
+		printAccessFindings(out, inactive)
+	}
+	if state.Mode == access.ModeConfigMap {
+		fmt.Fprintln(out, "\nWhoever created the cluster is an administrator too, and EKS does not show who that is.")
+	}
+	return nil
+}
+
+// quoteUnprintable keeps what others wrote into a cluster from steering the terminal or faking a line.
+func quoteUnprintable(text string) string {
+	if strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) {
+		return strconv.Quote(text)
+	}
+	return text
+}

@@ -1,0 +1,129 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/evenkeel/evenkeel/internal/access"
+	"github.com/evenkeel/evenkeel/internal/eksaccess"
+	"github.com/evenkeel/evenkeel/internal/ekscluster"
+)
+
+type accessMigration struct {
+	*accessTarget
+	consent
+	options      eksaccess.MigrateOptions
+	settle, poll time.Duration
+}
+
+func newAccessMigrateCommand(target *accessTarget) *cobra.Command {
+	migration := &accessMigration{accessTarget: target}
+	command := &cobra.Command{
+		Use:   "migrate",
+		Short: "Move aws-auth to access entries, with no loss of rights",
+		Long: `Move the rows of aws-auth to access entries, with no loss of rights. A row goes only once its entry is whole.
+If it is stopped, run it again. Exits 3 if some rows cannot move, and 1 if that stops --switch-to-api.`,
+		Example: `  evenkeel access migrate --cluster prod --dry-run
+  evenkeel access migrate --cluster prod --switch-to-api`,
+		Args: cobra.NoArgs,
+		RunE: func(command *cobra.Command, _ []string) error { return migration.run(command.Context()) },
+	}
+	flags := command.Flags()
+	flags.BoolVar(&migration.options.SwitchToAPI, "switch-to-api", false, "once everything has moved, turn aws-auth off; this cannot be undone")
+	flags.BoolVar(&migration.options.KeepRows, "keep-rows", false, "create the entries, and leave aws-auth as it is")
+	flags.DurationVar(&migration.settle, "settle", eksaccess.DefaultSettle, "how long new entries get to take effect before their rows go")
+	flags.DurationVar(&migration.poll, "poll", ekscluster.DefaultPoll, "the wait between two looks at a cluster update")
+	migration.addFlags(command)
+	return command
+}
+
+func (m *accessMigration) run(ctx context.Context) error {
+	if m.ClusterName == "" {
+		return usageError{errors.New("access entries are kept by EKS: name the cluster with --cluster")}
+	}
+	if m.settle < 0 || m.poll <= 0 {
+		return usageError{errors.New("--settle cannot be negative, and --poll must be positive")}
+	}
+	manager, err := m.open(ctx)
+	if err != nil {
+		return err
+	}
+	manager.Settle = m.settle
+	report, err := manager.PlanMigration(ctx, m.options)
+	if err != nil {
+		return err
+	}
+	printMigration(m.planStream(m.consent), report)
+	printAccessWarnings(m.Err, report.Warnings)
+	applied := !m.dryRun && (len(report.Changes) > 0 || report.From != report.To)
+	if applied {
+		if err := m.confirm(ctx, m.consent, "Go ahead?"); err != nil {
+			return err
+		}
+		foreseen := len(report.Stuck)
+		if report, err = manager.Migrate(ctx, m.clusters(), m.options); err != nil {
+			return fmt.Errorf("%w\nRun the command again to finish the migration", err)
+		}
+		if len(report.Stuck) != foreseen && !m.json {
+			printStuck(m.Out, report.Stuck)
+		}
+	}
+	return m.conclude(report, applied)
+}
+
+func (m *accessMigration) clusters() ekscluster.Client {
+	var last string
+	return ekscluster.Client{Session: m.Session, Poll: m.poll, Progress: func(format string, args ...any) {
+		if message := fmt.Sprintf(format, args...); message != last {
+			last = message
+			fmt.Fprintln(m.Err, message)
+		}
+	}}
+}
+
+func (m *accessMigration) conclude(report eksaccess.MigrationReport, applied bool) error {
+	if m.json {
+		if err := writeJSON(m.Out, struct {
+			eksaccess.MigrationReport
+			Applied bool `json:"applied"`
+		}{report, applied}); err != nil {
+			return err
+		}
+	} else if m.dryRun {
+		fmt.Fprintln(m.Out, summarizeAccessChanges(report.Changes, false))
+	} else {
+		fmt.Fprintf(m.Out, "%s The authentication mode is %s.\n", summarizeAccessChanges(report.Changes, applied), report.To)
+	}
+	switch {
+	case len(report.Stuck) == 0:
+		return nil
+	case m.options.SwitchToAPI:
+		return errors.New("aws-auth stays on, because some of its rows cannot move")
+	}
+	return errFound
+}
+
+func printMigration(out io.Writer, report eksaccess.MigrationReport) {
+	switchTo := func(mode access.Mode) {
+		fmt.Fprintf(styled(out), "%s the authentication mode to %s, which cannot be undone\n", styleHeading.Render("switch"), mode)
+	}
+	if report.From == access.ModeConfigMap {
+		switchTo(access.ModeBoth)
+	}
+	printAccessChanges(out, report.Changes)
+	printStuck(out, report.Stuck)
+	if report.To == access.ModeAPI && report.From != report.To {
+		switchTo(access.ModeAPI)
+	}
+}
+
+func printStuck(out io.Writer, rows []access.Stuck) {
+	for _, row := range rows {
+		printAboutRow(out, styleWarning.Render("cannot move"), row.Principal, row.Place, row.Reason)
+	}
+}

@@ -1,0 +1,174 @@
+package eksaccess
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/evenkeel/evenkeel/internal/access"
+	"github.com/evenkeel/evenkeel/internal/awsapi"
+	"github.com/evenkeel/evenkeel/internal/ekscluster"
+)
+
+// MigrateOptions say how far a migration goes.
+type MigrateOptions struct {
+	// KeepRows leaves the rows in aws-auth, where their entries hide them.
+	KeepRows bool
+	// SwitchToAPI turns aws-auth off for good, if everything has moved.
+	SwitchToAPI bool
+}
+
+// MigrationReport is a migration's plan, or its outcome.
+type MigrationReport struct {
+	access.Migration
+	// From and To are the authentication modes before and after.
+	From access.Mode `json:"fromMode"`
+	To   access.Mode `json:"toMode"`
+}
+
+// PlanMigration says what Migrate would do. On leaving CONFIG_MAP mode, EKS creates some of the entries itself.
+func (m *Manager) PlanMigration(ctx context.Context, options MigrateOptions) (MigrationReport, error) {
+	_, report, err := m.planMigration(ctx, options)
+	return report, err
+}
+
+func (m *Manager) planMigration(ctx context.Context, options MigrateOptions) (*view, MigrationReport, error) {
+	v, err := m.openAll(ctx)
+	if err != nil {
+		return nil, MigrationReport{}, err
+	}
+	if v.RowsErr != nil {
+		err = v.learnCaller(ctx)
+	} else {
+		err = v.learnIdentities(ctx, v.principals())
+	}
+	if err != nil {
+		return nil, MigrationReport{}, err
+	}
+	report := MigrationReport{From: v.Mode, To: access.ModeBoth}
+	if report.Migration, err = v.Migrate(); err != nil {
+		return nil, report, err
+	}
+	if v.RowsOwner != "" && !options.KeepRows {
+		report.Warnings = append(report.Warnings, v.RowsOwner+" manages aws-auth, so the rows stay there: remove them from that program")
+	}
+	if v.RowsOwner != "" || options.KeepRows {
+		report.Changes = slices.DeleteFunc(report.Changes, func(change access.Change) bool { return change.Store == access.AWSAuth })
+	}
+	if v.Mode == access.ModeAPI || options.SwitchToAPI && len(report.Stuck) == 0 && v.RowsErr == nil {
+		report.To = access.ModeAPI
+	}
+	return v, report, nil
+}
+
+// Migrate moves aws-auth to access entries. Whenever it is stopped, running it again finishes the job.
+func (m *Manager) Migrate(ctx context.Context, clusters ekscluster.Client, options MigrateOptions) (MigrationReport, error) {
+	done := MigrationReport{Migration: access.Migration{Plan: access.Plan{Changes: []access.Change{}}}}
+	refused, made := map[access.Key]error{}, map[changeKey]bool{}
+	var retry writeRetry
+	// Each pass does the first thing that is left to do, from a fresh reading.
+	for advanced, settled := false, false; ; {
+		v, left, err := m.planMigration(ctx, options)
+		if err != nil {
+			return done, err
+		}
+		if done.From == "" {
+			done.From = left.From
+		}
+		done.To, done.Warnings, done.Stuck = v.Mode, left.Warnings, left.Stuck
+		entries, rows := done.sortOut(left.Changes, v, refused, made)
+		switch {
+		case v.Mode == access.ModeConfigMap && advanced:
+			// The description lags behind the update.
+			err = sleep(ctx, time.Second)
+		case v.Mode == access.ModeConfigMap:
+			advanced, err = true, clusters.AdvanceMode(ctx, v.ClusterName, access.ModeBoth)
+		case len(entries) > 0:
+			settled, err = false, done.putEntries(ctx, v, entries, refused, made)
+		case !settled && (len(rows) > 0 || left.To != v.Mode || v.RowsErr != nil):
+			if clusters.Progress != nil {
+				clusters.Progress("giving the access entries %s to take effect", m.Settle)
+			}
+			settled, err = true, sleep(ctx, m.Settle)
+		case v.RowsErr != nil:
+			return done, v.RowsErr
+		case len(rows) > 0:
+			if err = v.writeRows(ctx, rows); err == nil {
+				done.Changes = append(done.Changes, rows...)
+			} else {
+				err = retry.again(ctx, v, err)
+			}
+		case left.To != v.Mode && len(done.Stuck) == 0:
+			if err = clusters.AdvanceMode(ctx, v.ClusterName, left.To); err == nil {
+				done.To = left.To
+			}
+			return done, err
+		default:
+			return done, nil
+		}
+		if err != nil {
+			return done, err
+		}
+	}
+}
+
+// sortOut splits what is left into changes to entries and to rows. What EKS has refused becomes stuck.
+func (r *MigrationReport) sortOut(left []access.Change, v *view, refused map[access.Key]error, made map[changeKey]bool) (entries, rows []access.Change) {
+	for _, change := range left {
+		refusal := refused[change.Principal.Key()]
+		switch {
+		case change.Store == access.AWSAuth && refusal == nil:
+			rows = append(rows, change)
+		case change.Store == access.AWSAuth, made[keyOf(change)]:
+		case refusal == nil:
+			entries = append(entries, change)
+		default:
+			stuck := access.Stuck{Principal: change.Principal, Reason: refusal.Error()}
+			if i := slices.IndexFunc(v.Rows, func(row access.Row) bool { return row.Principal.Key() == change.Principal.Key() }); i >= 0 {
+				stuck.Place = v.Rows[i].Place()
+			}
+			r.Stuck = append(r.Stuck, stuck)
+		}
+	}
+	return entries, rows
+}
+
+// putEntries goes on past a principal that EKS refuses, and stops for anything else.
+func (r *MigrationReport) putEntries(ctx context.Context, v *view, entries []access.Change, refused map[access.Key]error, made map[changeKey]bool) error {
+	var failure error
+	put := func(change access.Change) (struct{}, error) { return struct{}{}, v.putEntry(ctx, change, true) }
+	forEach(entries, put, func(change access.Change, _ struct{}, err error) {
+		explained, _ := errors.AsType[*awsapi.Error](err)
+		switch {
+		case err == nil:
+			made[keyOf(change)], r.Changes = true, append(r.Changes, change)
+		case awsapi.HasCode(err, "ResourceInUseException"):
+			// EKS has just made this entry itself, and the next reading shows it.
+			made[keyOf(change)] = true
+		case explained != nil && explained.Kind == awsapi.Rejected:
+			refused[change.Principal.Key()] = err
+		default:
+			failure = fmt.Errorf("%s: %w", change.Principal, err)
+		}
+	})
+	return failure
+}
+
+// RequireMigrated fails if aws-auth still has a row that grants something which no entry does.
+func (m *Manager) RequireMigrated(ctx context.Context) error {
+	v, err := m.openAll(ctx)
+	if err != nil {
+		return err
+	}
+	if v.RowsErr != nil {
+		return v.RowsErr
+	}
+	for _, held := range v.Effective() {
+		if held.Store == access.AWSAuth {
+			return fmt.Errorf("%s is mapped in aws-auth alone, and would be locked out: run `evenkeel access migrate --cluster %s` first", held.Principal, v.ClusterName)
+		}
+	}
+	return nil
+}

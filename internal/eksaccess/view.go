@@ -1,0 +1,135 @@
+package eksaccess
+
+import (
+	"context"
+	"errors"
+	"net"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/evenkeel/evenkeel/internal/access"
+	"github.com/evenkeel/evenkeel/internal/ekscluster"
+	"github.com/evenkeel/evenkeel/internal/kube"
+)
+
+// callsAtOnce keeps the session's rate limit filled without opening a connection for each call.
+const callsAtOnce = 8
+
+// view is one reading of a cluster. It learns costly facts only when a decision needs them.
+type view struct {
+	access.State
+	Target
+	manager *Manager
+	cluster ekscluster.Cluster
+	// kube and configMap are nil if they could not be had.
+	kube      *kube.Cluster
+	configMap *corev1.ConfigMap
+	// undescribed are the access entries that are only known to exist.
+	undescribed map[access.Key]access.Principal
+	// pendingARNs are the ARNs of the entries that still carry pendingAdminTag.
+	pendingARNs map[access.Key]string
+	learnt      access.Needs
+	iamErr      error
+}
+
+func (m *Manager) open(ctx context.Context) (*view, error) {
+	v := &view{
+		State: access.State{Mode: access.ModeConfigMap, Directory: map[access.Key]access.Identity{}}, Target: m.target, manager: m,
+		undescribed: map[access.Key]access.Principal{}, pendingARNs: map[access.Key]string{},
+	}
+	if v.ClusterName != "" {
+		var err error
+		if v.cluster, err = (ekscluster.Client{Session: v.Session}).Describe(ctx, v.ClusterName); err != nil {
+			return nil, err
+		}
+		if v.cluster.Deleting() {
+			return nil, errors.Join(ekscluster.ErrNotFound, errors.New(v.ClusterName+" is being deleted"))
+		}
+		v.Mode = v.cluster.Mode
+	}
+	var group errgroup.Group
+	if v.Mode.Uses(access.AccessEntry) {
+		group.Go(func() error { return v.listEntries(ctx) })
+	}
+	if v.Mode.Uses(access.AWSAuth) {
+		v.readRows(ctx)
+	}
+	return v, errors.Join(group.Wait(), ctx.Err())
+}
+
+func (m *Manager) openAll(ctx context.Context) (*view, error) {
+	v, err := m.open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return v, v.describeAllEntries(ctx)
+}
+
+// IsGone reports whether an error means that the cluster no longer exists. With a
+// kubeconfig alone, the only sign of that is that its endpoint's name has gone.
+func (m *Manager) IsGone(err error) bool {
+	lookup, failed := errors.AsType[*net.DNSError](err)
+	return errors.Is(err, ekscluster.ErrNotFound) || m.target.ClusterName == "" && failed && lookup.IsNotFound
+}
+
+func (v *view) principals() []access.Principal {
+	var principals []access.Principal
+	for _, row := range v.Rows {
+		principals = append(principals, row.Principal)
+	}
+	for _, entry := range v.Entries {
+		principals = append(principals, entry.Principal)
+	}
+	return principals
+}
+
+// learnFor learns what it takes to plan these changes for good.
+func (v *view) learnFor(ctx context.Context, changes []access.Change) error {
+	var newEntries []access.Principal
+	for _, change := range changes {
+		if change.Store == access.AccessEntry && change.Action == access.Add {
+			newEntries = append(newEntries, change.Principal)
+		}
+	}
+	if err := v.learnIdentities(ctx, newEntries); err != nil {
+		return err
+	}
+	if v.Needs(changes).Caller && !v.learnt.Caller {
+		v.learnt.Caller = true
+		if err := v.learnCaller(ctx); err != nil {
+			return err
+		}
+	}
+	needs := v.Needs(changes)
+	if needs.NodeRoles && !v.learnt.NodeRoles {
+		v.learnt.NodeRoles = true
+		v.learnNodeRoles(ctx)
+	}
+	if !needs.Admins {
+		return ctx.Err()
+	}
+	if err := v.describeAllEntries(ctx); err != nil {
+		return err
+	}
+	return v.learnIdentities(ctx, v.Admins())
+}
+
+// forEach calls work for every item, some at once, and hands each outcome to collect, one at a time.
+func forEach[T, R any](items []T, work func(T) (R, error), collect func(T, R, error)) {
+	var group errgroup.Group
+	var collecting sync.Mutex
+	group.SetLimit(callsAtOnce)
+	for _, item := range slices.Clone(items) {
+		group.Go(func() error {
+			outcome, err := work(item)
+			collecting.Lock()
+			defer collecting.Unlock()
+			collect(item, outcome, err)
+			return nil
+		})
+	}
+	_ = group.Wait() // errors go to collect
+}

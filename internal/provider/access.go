@@ -1,0 +1,77 @@
+package provider
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/evenkeel/evenkeel/internal/access"
+	"github.com/evenkeel/evenkeel/internal/eksaccess"
+	"github.com/evenkeel/evenkeel/internal/provider/typed"
+)
+
+// accessGuards are the overrides that every resource with mappings has.
+type accessGuards struct {
+	AllowSelfLockout bool `pulumi:"allowSelfLockout" doc:"Go ahead even if a change takes away or reduces the access of whoever deploys."`
+	AllowNoAdmin     bool `pulumi:"allowNoAdmin" doc:"Go ahead even if a change leaves no administrator."`
+	AllowNodeLockout bool `pulumi:"allowNodeLockout" doc:"Go ahead even if nodes still use a role that loses its mapping."`
+}
+
+func (g accessGuards) overrides() access.Overrides {
+	return access.Overrides{SelfLockout: g.AllowSelfLockout, NoAdmin: g.AllowNoAdmin, NodeLockout: g.AllowNodeLockout}
+}
+
+// adviseOnAccess adds the input that would let a refused request through.
+func adviseOnAccess(err error) error {
+	if refusal, ok := errors.AsType[access.GuardError](err); ok {
+		inputs := map[access.Guard]string{access.SelfLockout: "allowSelfLockout", access.NoAdmin: "allowNoAdmin", access.NodeLockout: "allowNodeLockout"}
+		return errors.New(refusal.Explain(func(guard access.Guard) string { return " (" + inputs[guard] + " overrides this)" }))
+	}
+	if _, ok := errors.AsType[access.ExistsError](err); ok {
+		return fmt.Errorf("%w: set adopt to take it over, or import it", err)
+	}
+	return err
+}
+
+func applyAccess(ctx context.Context, c *typed.Call, manager *eksaccess.Manager, request access.Request) (eksaccess.Result, error) {
+	result, err := manager.Apply(ctx, request)
+	for _, warning := range result.Warnings {
+		c.Warn("%s", warning)
+	}
+	return result, adviseOnAccess(err)
+}
+
+// previewAccess only warns: what stands in the way now, such as a missing role or cluster, may be made by the same deploy.
+func previewAccess(ctx context.Context, c *typed.Call, manager *eksaccess.Manager, request access.Request) {
+	result, err := manager.Plan(ctx, request)
+	if _, missing := errors.AsType[access.MissingPrincipalError](err); err != nil && !missing && !manager.IsGone(err) {
+		c.Warn("as the cluster is now, this would fail: %v", adviseOnAccess(err))
+	}
+	for _, warning := range result.Warnings {
+		c.Warn("%s", warning)
+	}
+}
+
+// accessDrifted reports whether the wishes no longer hold. A cluster that cannot be read does not fail a preview.
+func accessDrifted(ctx context.Context, c *typed.Call, manager *eksaccess.Manager, wishes []access.Wish) bool {
+	result, err := manager.Look(ctx, access.Request{Put: wishes}.Principals()...)
+	if manager.IsGone(err) {
+		return true
+	}
+	for _, wish := range wishes {
+		if err != nil {
+			break
+		}
+		held, found := result.State.Find(wish.Principal)
+		if !found {
+			err = result.State.RowsErr
+		}
+		if err == nil && (!found || !wish.SatisfiedBy(held)) {
+			return true
+		}
+	}
+	if err != nil {
+		c.Warn("could not check that the cluster's access is still as declared: %v", err)
+	}
+	return false
+}
