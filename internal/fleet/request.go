@@ -67,7 +67,7 @@ func (r Request) Problems() []rollout.Problem {
 			problems = append(problems, rollout.Problem{Setting: "alarm", Reason: "is blank"})
 		}
 	}
-	return append(r.Policy.Problems(), problems...)
+	return append(r.Policy.Problems(), append(problems, r.nodeProblems()...)...)
 }
 
 // gates builds the request's own gates, in the order in which an instance meets them.

@@ -28,6 +28,12 @@ func each[Object, List runtime.Object](
 	})
 }
 
+// Ping fails unless the cluster answers, accepts the login and shows its Nodes.
+func (c *Cluster) Ping(ctx context.Context) error {
+	_, err := c.Core.Nodes().List(ctx, metav1.ListOptions{Limit: 1})
+	return c.Explain(err, "list", "nodes")
+}
+
 // listNodes returns the Nodes of these instances by instance id, and the Nodes that name no instance at all.
 func (c *Cluster) listNodes(ctx context.Context, instanceIDs []string) (nodes map[string]*corev1.Node, anonymous []*corev1.Node, err error) {
 	wanted := make(map[string]bool, len(instanceIDs))

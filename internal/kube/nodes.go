@@ -40,7 +40,7 @@ type Rules struct {
 func (r Rules) Validate() error {
 	for _, key := range r.StartupTaints {
 		if len(validation.IsQualifiedName(key)) > 0 {
-			return fmt.Errorf("start-up taint %q is not a taint key: give the key alone, such as node.cilium.io/agent-not-ready", key)
+			return fmt.Errorf("%q is not a taint key: give the key alone, such as node.cilium.io/agent-not-ready", key)
 		}
 	}
 	return nil
@@ -53,10 +53,10 @@ func (r Rules) forbids(p pod) string {
 	}
 	var reasons []string
 	if p.bare && !r.EvictBarePods {
-		reasons = append(reasons, "has no controller to start it again (--evict-bare-pods or evictBarePods allows that)")
+		reasons = append(reasons, "has no controller to start it again (--evict-bare-pods allows that)")
 	}
 	if p.emptyDir && !r.DeleteEmptyDirData {
-		reasons = append(reasons, "would lose its emptyDir data (--delete-emptydir-data or deleteEmptyDirData allows that)")
+		reasons = append(reasons, "would lose its emptyDir data (--delete-emptydir-data allows that)")
 	}
 	return strings.Join(reasons, ", and ")
 }

@@ -61,8 +61,8 @@ func TestReviewNamesEachHindranceOnce(t *testing.T) {
 		"budget shop/queue allows no eviction at the moment, and holds pod shop/queue-1 on node b",
 		"pod shop/agent-1 on node a tolerates cordons, so it may keep coming back to a node that is being drained",
 		"cluster prod has no node for i-lost, so there is nothing to drain there",
-		"pod shop/debug on node a has no controller to start it again (--evict-bare-pods or evictBarePods allows that)",
-		"each of 2 pods would lose its emptyDir data (--delete-emptydir-data or deleteEmptyDirData allows that): shop/cache-1 on node a, shop/cache-2 on node b",
+		"pod shop/debug on node a has no controller to start it again (--evict-bare-pods allows that)",
+		"each of 2 pods would lose its emptyDir data (--delete-emptydir-data allows that): shop/cache-1 on node a, shop/cache-2 on node b",
 	}, append(warnings, refusals...)); diff != "" || len(refusals) != 2 {
 		t.Errorf("%d refusals\n%s", len(refusals), diff)
 	}

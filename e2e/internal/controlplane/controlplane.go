@@ -25,7 +25,7 @@ import (
 )
 
 const (
-	// User has a token and no rights until a test binds it to a role. RBAC is always on.
+	// User has a token, a group of the same name, and no rights until a test binds either to a role. RBAC is always on.
 	User  = "evenkeel"
 	admin = "admin"
 	// NoKubeletLabel, on a Node, keeps kwok from making it Ready, as if its kubelet had died.
@@ -178,7 +178,7 @@ func (c *ControlPlane) writeFiles() error {
 		return err
 	}
 	adminToken, userToken := rand.Text(), rand.Text()
-	tokens := fmt.Sprintf("%s,%s,1,system:masters\n%s,%s,2\n", adminToken, admin, userToken, User)
+	tokens := fmt.Sprintf("%s,%s,1,system:masters\n%s,%s,2,%s\n", adminToken, admin, userToken, User, User)
 	for name, contents := range map[string][]byte{
 		"server.crt": certificate, "server.key": key, "accounts.key": accountsKey,
 		"tokens.csv": []byte(tokens), "audit.yaml": []byte(auditPolicy), "stages.yaml": stages,
