@@ -46,11 +46,13 @@ type group struct {
 	zoneUnits  map[string]int
 	pending    int
 	activities []*activity
+	refreshes  []*refresh
 	// cause says what last changed the size, for the activities that follow.
 	cause       string
 	reconciling bool
 	turn        int
 	failures    int
+	lastFailure string
 	retryAt     time.Time
 	rebalancing *instance
 	// replacing counts the unhealthy instances on their way out.
@@ -132,6 +134,10 @@ func (c *Cloud) apply(g *group, spec GroupSpec, written time.Time) error {
 	if repointed {
 		if err := c.checkSource(&spec.Source); err != nil {
 			return err
+		}
+		// Reported by users.
+		if r := g.active(); r != nil && r.Desired != nil {
+			return Invalid("An active instance refresh with a desired configuration exists. All configuration options derived from the desired configuration are not available for update while the instance refresh is active.")
 		}
 	}
 	g.GroupSpec = &spec

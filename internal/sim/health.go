@@ -1,9 +1,6 @@
 package sim
 
-import (
-	"slices"
-	"strings"
-)
+import "slices"
 
 // Crash makes an instance fail EC2's status checks.
 func (c *Cloud) Crash(id string) error {
@@ -109,7 +106,7 @@ func (c *Cloud) failedCheck(i *instance) string {
 		return "an EC2 health check indicating it has been terminated or stopped."
 	case i.Crashed:
 		return "an EC2 instance status checks failure."
-	case i.Broken && i.registration != unregistered && strings.Contains(i.group.HealthCheckType, "ELB"):
+	case i.Broken && i.registration != unregistered && i.group.checksBalancers():
 		return "an ELB system health check failure."
 	}
 	return ""

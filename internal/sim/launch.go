@@ -59,10 +59,7 @@ func (c *Cloud) takeCapacity(instanceType string) bool {
 // newInstance adds an instance in no state yet, trying each override before it gives up.
 func (c *Cloud) newInstance(g *group) (*instance, error) {
 	source := g.launchSource()
-	overrides := source.Overrides
-	if len(overrides) == 0 {
-		overrides = []Override{{}}
-	}
+	overrides := source.lines()
 	first := g.turn
 	if d := source.Distribution; d != nil && aws.ToString(d.OnDemandAllocationStrategy) == "prioritized" {
 		first = 0
@@ -115,8 +112,6 @@ func (c *Cloud) configure(i *instance, source Source, override Override) error {
 	return nil
 }
 
-func (g *group) launchSource() Source { return g.Source }
-
 func (g *group) thinnestZone() string {
 	return slices.MinFunc(g.Zones, func(a, b string) int { return g.zoneUnits[a] - g.zoneUnits[b] })
 }
@@ -155,6 +150,7 @@ func (c *Cloud) tryInstance(g *group, cause string) *instance {
 	c.finish(c.addActivity(g, "Launching a new EC2 instance.  Status Reason: "+message, cause), "Failed", message)
 	pause := c.options.BootMin / 2 << min(g.failures, 3)
 	g.failures++
+	g.lastFailure = message
 	g.retryAt = c.now.Add(pause)
 	c.After(pause, func(*Cloud) { c.wake(g) })
 	return nil

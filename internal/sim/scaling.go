@@ -57,6 +57,9 @@ func (c *Cloud) scaleIn(g *group) {
 			reason = EndedByRebalance
 		}
 	}
+	if r := g.active(); r != nil {
+		keep += r.allowance
+	}
 	if g.Capacity <= keep || g.Suspends(Terminate) {
 		return
 	}
@@ -151,7 +154,7 @@ func trueFirst(a, b bool) int {
 // rebalance launches in the thinnest zone; scaleIn then takes one from the
 // fullest. Meanwhile the group may pass its max (user guide).
 func (c *Cloud) rebalance(g *group) {
-	if g.Suspends(AZRebalance) || !c.mayLaunch(g) || g.pending > 0 || g.rebalancing != nil {
+	if g.Suspends(AZRebalance) || !c.mayLaunch(g) || g.pending > 0 || g.rebalancing != nil || g.active() != nil {
 		return
 	}
 	heaviest := 1

@@ -61,6 +61,14 @@ func FromTemplate(name, version string) Source {
 // Mixed reports whether the source is a mixed instances policy.
 func (s Source) Mixed() bool { return len(s.Overrides) > 0 || s.Distribution != nil }
 
+// lines returns the overrides, or else one that overrides nothing.
+func (s Source) lines() []Override {
+	if len(s.Overrides) == 0 {
+		return []Override{{}}
+	}
+	return s.Overrides
+}
+
 // Override is one line of a mixed instances policy. Launches take the lines in
 // turn, unless the distribution's On-Demand strategy is "prioritized".
 type Override struct {
@@ -217,6 +225,8 @@ func CheckProcesses(processes []Process) error {
 	}
 	return nil
 }
+
+func (s *GroupSpec) checksBalancers() bool { return strings.Contains(s.HealthCheckType, "ELB") }
 
 func (s *GroupSpec) balancers() []string { return slices.Concat(s.TargetGroups, s.LoadBalancers) }
 

@@ -51,6 +51,11 @@ func newAutoScaling() *Query {
 	Handle(q, group+"LifecycleHookName! InstanceId! LifecycleActionResult!", completeLifecycleAction)
 	Handle(q, group+"LifecycleHookName! InstanceId!", recordHeartbeat)
 
+	Handle(q, group+"Strategy DesiredConfiguration Preferences", startRefresh)
+	Handle(q, group+"WaitForTransitioningInstances", cancelRefresh)
+	Handle(q, group, rollBackRefresh)
+	Handle(q, group+"InstanceRefreshIds"+paged, describeRefreshes)
+
 	Handle(q, "LaunchConfigurationName! *", createLaunchConfig)
 	Handle(q, "LaunchConfigurationName!", deleteLaunchConfig)
 	Handle(q, "LaunchConfigurationNames"+paged, describeLaunchConfigs)
