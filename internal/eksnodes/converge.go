@@ -15,6 +15,7 @@ import (
 
 	"github.com/evenkeel/evenkeel/internal/awsapi"
 	"github.com/evenkeel/evenkeel/internal/nodegroup"
+	"github.com/evenkeel/evenkeel/internal/rollout"
 )
 
 // Assessment is how a live group stands to a spec.
@@ -69,11 +70,6 @@ func (c *Client) Assess(ctx context.Context, ref nodegroup.Ref, spec nodegroup.S
 	return found, nil
 }
 
-// Warnings says what a user should know before the nodes of an assessed group are replaced.
-func (c *Client) Warnings(ctx context.Context, live nodegroup.Snapshot, force bool, options Options) []string {
-	return append(live.UpdateWarnings(force), c.budgetWarnings(ctx, live, options)...)
-}
-
 // Converge brings the group to the spec from whatever state it is in, one update after another.
 // It returns the group as it was last seen, even with an error.
 func (c *Client) Converge(ctx context.Context, change Change) (*nodegroup.Snapshot, error) {
@@ -86,7 +82,7 @@ func (c *Client) Converge(ctx context.Context, change Change) (*nodegroup.Snapsh
 	case err != nil:
 		return nil, err
 	case found.Live == nil:
-		change.report(Event{Kind: EventNotice, Message: fmt.Sprintf("node group %s is gone or was never created whole, so it is created again", ref.Name)})
+		change.report(rollout.EventInfo, fmt.Sprintf("node group %s is gone or was never created whole, so it is created again", ref.Name))
 		if err := c.remove(ctx, ref, change.Options); err != nil {
 			return nil, err
 		}

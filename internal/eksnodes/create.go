@@ -10,6 +10,7 @@ import (
 
 	"github.com/evenkeel/evenkeel/internal/awsapi"
 	"github.com/evenkeel/evenkeel/internal/nodegroup"
+	"github.com/evenkeel/evenkeel/internal/rollout"
 )
 
 // Change is a declared node group on its way to being real.
@@ -112,7 +113,7 @@ func (c *Client) creation(ctx context.Context, change Change) (*eks.CreateNodegr
 	sizes := spec.InitialSizes(predecessor)
 	if predecessor != nil {
 		spec = spec.Inheriting(predecessor.Group, version)
-		change.report(Event{Kind: EventNotice, Message: fmt.Sprintf("%s takes over from %s, and starts at size %d", spec.Name, predecessor.Name, sizes.Desired)})
+		change.report(rollout.EventInfo, fmt.Sprintf("%s takes over from %s, and starts at size %d", spec.Name, predecessor.Name, sizes.Desired))
 	}
 	if err := spec.ProblemsWith(version, "").Err(); err != nil {
 		return nil, err
@@ -147,7 +148,7 @@ func (c *Client) firstOwnVersion(ctx context.Context, change Change, amiType str
 	if err != nil {
 		return nodegroup.Pin{}, err
 	}
-	template, err := c.template(ctx, "", nodegroup.OwnTemplateName(change.Spec.Ref), nodegroup.Latest)
+	template, err := c.template(ctx, "", nodegroup.OwnTemplateName(change.Spec.Ref), rollout.Latest)
 	if err != nil {
 		return nodegroup.Pin{}, err
 	}

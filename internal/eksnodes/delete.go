@@ -80,7 +80,7 @@ func (c *Client) handOver(ctx context.Context, deletion Deletion) error {
 	if !found {
 		return nil
 	}
-	deletion.report(Event{Kind: EventNotice, Message: fmt.Sprintf("moving the pods of %s to %s", old.Name, successor.Name)})
+	deletion.report(rollout.EventInfo, fmt.Sprintf("moving the pods of %s to %s", old.Name, successor.Name))
 	cluster, err := c.connect(ctx, old.Cluster, deletion.Options)
 	if err == nil {
 		// The nodes end in any case, and their emptyDir data and bare pods with them.
@@ -88,8 +88,8 @@ func (c *Client) handOver(ctx context.Context, deletion Deletion) error {
 		err = (&drain{client: c, Deletion: deletion, nodes: nodes, successor: successor.Ref}).run(ctx)
 	}
 	if err != nil {
-		return fmt.Errorf("node group %s was kept, as its pods could not be moved to %s: %w. Mend that and deploy again, or give up on them with "+
-			"`aws eks delete-nodegroup --cluster-name %s --nodegroup-name %s`", old.Name, successor.Name, err, old.Cluster, old.Name)
+		return fmt.Errorf("node group %s was kept, as its pods could not be moved to %s: %w. "+
+			"Mend that and deploy again, or set forceDrain to override budgets, or noDrain to skip the drain", old.Name, successor.Name, err)
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/evenkeel/evenkeel/internal/awsapi"
 	"github.com/evenkeel/evenkeel/internal/kube"
+	"github.com/evenkeel/evenkeel/internal/rollout"
 )
 
 const (
@@ -23,29 +24,13 @@ type Options struct {
 	Poll time.Duration
 	// Kube may name a kubeconfig. Without one, the group's own cluster is reached through EKS.
 	Kube kube.Source
-	// Report receives each event. It may be nil.
-	Report func(Event)
+	// Report receives progress, information and warnings, with no group named. It may be nil.
+	Report func(rollout.Event)
 }
 
-// EventKind sorts events.
-type EventKind string
-
-// The kinds of event. Progress replaces the progress before it, and the others are worth keeping.
-const (
-	EventProgress EventKind = "progress"
-	EventNotice   EventKind = "notice"
-	EventWarning  EventKind = "warning"
-)
-
-// Event is news of a change under way.
-type Event struct {
-	Kind    EventKind `json:"kind"`
-	Message string    `json:"message"`
-}
-
-func (o Options) report(event Event) {
+func (o Options) report(kind rollout.EventKind, message string) {
 	if o.Report != nil {
-		o.Report(event)
+		o.Report(rollout.Event{Time: time.Now(), Kind: kind, Message: message})
 	}
 }
 
@@ -64,7 +49,7 @@ func (o Options) until(ctx context.Context, look func() (waitingFor string, err 
 		}
 		if waitingFor != last {
 			last = waitingFor
-			o.report(Event{Kind: EventProgress, Message: waitingFor})
+			o.report(rollout.EventProgress, waitingFor)
 		}
 		select {
 		case <-ctx.Done():

@@ -18,6 +18,7 @@ import (
 
 	"github.com/evenkeel/evenkeel/internal/awsapi"
 	"github.com/evenkeel/evenkeel/internal/nodegroup"
+	"github.com/evenkeel/evenkeel/internal/rollout"
 )
 
 const (
@@ -182,7 +183,7 @@ func (c *Client) complete(ctx context.Context, described *ekstypes.Nodegroup, fl
 	var err error
 	if source := described.LaunchTemplate; source != nil {
 		pinned := aws.ToString(source.Version)
-		if snapshot.Source, err = c.template(ctx, snapshot.Pin.ID, snapshot.Pin.Name, nodegroup.Latest, nodegroup.Default, pinned, version); err != nil {
+		if snapshot.Source, err = c.template(ctx, snapshot.Pin.ID, snapshot.Pin.Name, rollout.Latest, rollout.Default, pinned, version); err != nil {
 			return snapshot, err
 		}
 		snapshot.Pin = nodegroup.Pin{ID: snapshot.Source.ID, Name: snapshot.Source.Name, Version: number(pinned, snapshot.Source)}
@@ -192,7 +193,7 @@ func (c *Client) complete(ctx context.Context, described *ekstypes.Nodegroup, fl
 		return snapshot, nil
 	}
 	if launches := launchedBy(fleet); launches != nil {
-		versions := []string{cmp.Or(aws.ToString(launches.Version), nodegroup.Default)}
+		versions := []string{cmp.Or(aws.ToString(launches.Version), rollout.Default)}
 		for _, instance := range fleet.Instances {
 			if runs := instance.LaunchTemplate; runs != nil && aws.ToString(runs.LaunchTemplateId) == aws.ToString(launches.LaunchTemplateId) {
 				versions = append(versions, aws.ToString(runs.Version))

@@ -13,6 +13,7 @@ import (
 
 	"github.com/evenkeel/evenkeel/internal/awsapi"
 	"github.com/evenkeel/evenkeel/internal/nodegroup"
+	"github.com/evenkeel/evenkeel/internal/rollout"
 )
 
 // reviewTimeout keeps a cluster with a private endpoint from holding up an update that does not need it.
@@ -29,23 +30,39 @@ type Result struct {
 	Replaced        int    `json:"replaced"`
 }
 
-// Plan says what Roll would do. It writes nothing.
-func (c *Client) Plan(ctx context.Context, ref nodegroup.Ref, target nodegroup.Target, options Options) (nodegroup.Plan, error) {
-	snapshot, err := c.Look(ctx, ref, target.TemplateVersion)
-	if err != nil {
-		return nodegroup.Plan{}, err
+// Plans says what Roll would do to the group of this name or, without a name, to each group of the cluster.
+// It writes nothing. An empty template version means the newest, and is then no demand on a group without a template.
+func (c *Client) Plans(ctx context.Context, cluster, name string, target nodegroup.Target, options Options) ([]nodegroup.Plan, error) {
+	names := []string{name}
+	if name == "" {
+		var err error
+		if names, err = c.Names(ctx, cluster); err != nil {
+			return nil, err
+		}
 	}
-	plan, err := snapshot.Plan(target)
-	if err != nil {
-		return plan, fmt.Errorf("node group %s: %w", ref.Name, err)
-	}
-	if plan.Request != nil {
-		plan.Warnings = append(plan.Warnings, c.budgetWarnings(ctx, snapshot, options)...)
-	}
-	return plan, nil
+	return each(ctx, names, func(ctx context.Context, group string) (nodegroup.Plan, error) {
+		snapshot, err := c.Look(ctx, nodegroup.Ref{Cluster: cluster, Name: group}, target.TemplateVersion)
+		if err != nil {
+			return nodegroup.Plan{}, err
+		}
+		own := target
+		if snapshot.Pin.ID != "" {
+			own.TemplateVersion = cmp.Or(own.TemplateVersion, rollout.Latest)
+		} else if name == "" {
+			own.TemplateVersion = ""
+		}
+		plan, err := snapshot.Plan(own)
+		if err != nil {
+			plan.Summary, plan.Refusal = "refused", err.Error()
+		} else if plan.Request != nil {
+			plan.Warnings = append(plan.Warnings, c.BudgetWarnings(ctx, snapshot, options)...)
+		}
+		return plan, nil
+	})
 }
 
-func (c *Client) budgetWarnings(ctx context.Context, snapshot nodegroup.Snapshot, options Options) []string {
+// BudgetWarnings names the budgets that would block a drain of the group, or says why they are not known.
+func (c *Client) BudgetWarnings(ctx context.Context, snapshot nodegroup.Snapshot, options Options) []string {
 	warnings, err := c.blockingBudgets(ctx, snapshot, options)
 	if err != nil {
 		return []string{"disruption budgets were not checked: " + err.Error()}
@@ -94,7 +111,7 @@ func (c *Client) Roll(ctx context.Context, ref nodegroup.Ref, target nodegroup.T
 		if err != nil {
 			return nil, awsapi.Explain(err)
 		}
-		options.report(Event{Kind: EventNotice, Message: fmt.Sprintf("%s (update %s)", plan.Summary, aws.ToString(orZero(reply.Update).Id))})
+		options.report(rollout.EventInfo, fmt.Sprintf("%s (update %s)", plan.Summary, aws.ToString(orZero(reply.Update).Id)))
 		return reply.Update, nil
 	})
 	if err == nil && request != nil {
@@ -159,12 +176,12 @@ func (c *Client) await(ctx context.Context, snapshot nodegroup.Snapshot, target 
 		return false, err
 	}
 	id := aws.ToString(update.Id)
-	options.report(Event{Kind: EventNotice, Message: fmt.Sprintf("update %s is already under way, and is awaited", id)})
+	options.report(rollout.EventInfo, fmt.Sprintf("update %s is already under way, and is awaited", id))
 	theirs := number(parameter(*update, ekstypes.UpdateParamTypeLaunchTemplateVersion), nodegroup.Template{})
 	err = c.follow(ctx, snapshot.Ref, id, options)
 	if failed, ok := errors.AsType[*UpdateError](err); ok {
 		if target.Force || target.TemplateVersion == "" || theirs != number(target.TemplateVersion, snapshot.Source) {
-			options.report(Event{Kind: EventWarning, Message: failed.Error()})
+			options.report(rollout.EventWarning, failed.Error())
 			return true, nil
 		}
 	}

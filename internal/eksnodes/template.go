@@ -15,6 +15,7 @@ import (
 	"github.com/evenkeel/evenkeel/internal/awsapi"
 	"github.com/evenkeel/evenkeel/internal/launchdata"
 	"github.com/evenkeel/evenkeel/internal/nodegroup"
+	"github.com/evenkeel/evenkeel/internal/rollout"
 )
 
 const codeNoVersion = "InvalidLaunchTemplateId.VersionNotFound"
@@ -71,7 +72,7 @@ func (c *Client) addVersions(ctx context.Context, template *nodegroup.Template, 
 
 // Choose reads the version that a choice stands for. A MissingError means that there is none, or none yet.
 func (c *Client) Choose(ctx context.Context, choice nodegroup.TemplateChoice) (nodegroup.Pin, nodegroup.Version, error) {
-	template, err := c.template(ctx, choice.ID, choice.Name, nodegroup.Latest, nodegroup.Default, choice.Version)
+	template, err := c.template(ctx, choice.ID, choice.Name, rollout.Latest, rollout.Default, choice.Version)
 	if err != nil {
 		return nodegroup.Pin{}, nodegroup.Version{}, err
 	}
@@ -183,7 +184,7 @@ func (c *Client) keep(ctx context.Context, change Change, template nodegroup.Tem
 // passOn reports what EC2 found wrong with a version that it stored all the same.
 func (o Options) passOn(warning *ec2types.ValidationWarning) {
 	for _, problem := range orZero(warning).Errors {
-		o.report(Event{Kind: EventWarning, Message: "EC2 doubts the launch settings: " + aws.ToString(problem.Message)})
+		o.report(rollout.EventWarning, "EC2 doubts the launch settings: "+aws.ToString(problem.Message))
 	}
 }
 

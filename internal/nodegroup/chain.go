@@ -94,9 +94,39 @@ func (s Snapshot) Chain() Chain {
 	if chain.state(LinkPin) == Stale || chain.state(LinkCopy) == Stale {
 		chain.Outdated = chain.Instances - s.running(s.Source.Latest)
 	}
-	chain.UpToDate = s.Status == Active && len(s.Issues) == 0 && !slices.ContainsFunc(chain.Links, Link.Broken)
+	chain.UpToDate = len(chain.Findings(false)) == 0
 	chain.Fix = s.fix(chain)
 	return chain
+}
+
+// Findings lists what `status --check` fails on.
+func (c Chain) Findings(ignorePinned bool) []string {
+	var found []string
+	if c.Status != Active {
+		found = append(found, string(c.Status))
+	}
+	if len(c.Issues) > 0 {
+		found = append(found, rollout.Count(len(c.Issues), "health issue"))
+	}
+	for _, link := range c.Links {
+		switch {
+		case !link.Broken():
+		case link.Kind == LinkPin && len(link.Changes) > 0:
+			if !ignorePinned {
+				found = append(found, "pinned behind its template")
+			}
+		default:
+			found = append(found, fmt.Sprintf("%s: %s", link.Kind.Title(), link.State))
+		}
+	}
+	return found
+}
+
+// Title names the link for a reader.
+func (k LinkKind) Title() string {
+	return map[LinkKind]string{
+		LinkTemplate: "your template", LinkPin: "node group", LinkCopy: "EKS's copy", LinkFleet: "Auto Scaling group", LinkInstances: "instances",
+	}[k]
 }
 
 func (c Chain) state(kind LinkKind) LinkState {

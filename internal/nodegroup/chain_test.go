@@ -133,9 +133,9 @@ func TestPlanSendsOnlyWhatIsMeant(t *testing.T) {
 		target   Target
 		want     *VersionRequest
 	}{
-		"holds Kubernetes and the AMI where they are": {settled(newKey), Target{TemplateVersion: Latest}, &same},
+		"holds Kubernetes and the AMI where they are": {settled(newKey), Target{TemplateVersion: rollout.Latest}, &same},
 		"sends neither with a custom image":           {settled(custom, newKey), Target{TemplateVersion: "2"}, &VersionRequest{TemplateID: "lt-user", TemplateVersion: 2}},
-		"an alias that is met":                        {settled(newKey), Target{TemplateVersion: Default}, nil},
+		"an alias that is met":                        {settled(newKey), Target{TemplateVersion: rollout.Default}, nil},
 		"a version that changes nothing":              {settled(edited(nil)), Target{TemplateVersion: "2"}, nil},
 		"the same, if the user insists":               {settled(edited(nil)), Target{TemplateVersion: "2", Always: true}, &same},
 		"an upgrade takes the newest release":         {settled(), Target{Version: "1.34"}, &VersionRequest{TemplateID: "lt-user", TemplateVersion: 1, Version: "1.34"}},

@@ -37,6 +37,6 @@ func NextDrainStep(instances []string, nodes map[string]rollout.Node, atOnce int
 			atOnce--
 		}
 	}
-	step.WaitingFor = count(step.Pods, "pod") + " still to move" + blocked
+	step.WaitingFor = rollout.Count(step.Pods, "pod") + " still to move" + blocked
 	return step
 }

@@ -29,12 +29,6 @@ const (
 // Serving reports whether the group was created and is not being deleted.
 func (s Status) Serving() bool { return s == Active || s == Updating || s == Degraded }
 
-// The aliases that may stand for a template's version number.
-const (
-	Latest  = "$Latest"
-	Default = "$Default"
-)
-
 // CustomAMI is the AMI type of a group whose template names the image.
 const CustomAMI = "CUSTOM"
 
@@ -142,7 +136,7 @@ func (v Version) HasImage() bool { return v.Data[rollout.FieldImage] != "" }
 
 // CheckVersion reports whether text can name a template version.
 func CheckVersion(text string) error {
-	if number, err := strconv.ParseInt(text, 10, 64); text == Latest || text == Default || err == nil && number > 0 {
+	if number, err := strconv.ParseInt(text, 10, 64); text == rollout.Latest || text == rollout.Default || err == nil && number > 0 {
 		return nil
 	}
 	return fmt.Errorf("%q is not a launch template version: give a number, $Latest or $Default", text)
@@ -157,9 +151,9 @@ func (t Template) Resolve(version string) (int64, error) {
 		return 0, MissingError{fmt.Errorf("launch template %s does not exist", t.label())}
 	}
 	switch version {
-	case Latest:
+	case rollout.Latest:
 		return t.Latest, nil
-	case Default, "":
+	case rollout.Default, "":
 		return t.Default, nil
 	}
 	number, _ := strconv.ParseInt(version, 10, 64) // what is no number is no version either
@@ -232,11 +226,4 @@ func (s Snapshot) pinned() (Version, bool) {
 func (s Snapshot) customImage() bool {
 	pinned, _ := s.pinned()
 	return s.AMIType == CustomAMI || pinned.HasImage()
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

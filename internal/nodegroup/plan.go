@@ -47,6 +47,8 @@ type Plan struct {
 	Instances       int              `json:"instances"`
 	Changes         []rollout.Change `json:"changes,omitempty"`
 	Warnings        []string         `json:"warnings,omitempty"`
+	// Refusal is why the target cannot be reached.
+	Refusal string `json:"refusal,omitempty"`
 	// Undo warns that a program can take the pin back. It is empty if the pin stays.
 	Undo string `json:"undo,omitempty"`
 }
@@ -94,12 +96,15 @@ func (s Snapshot) Plan(target Target) (Plan, error) {
 	}
 	switch {
 	case len(moves) > 0:
-		plan.Summary = fmt.Sprintf("EKS replaces %s: %s", count(plan.Instances, "node"), strings.Join(moves, ", "))
+		plan.Summary = fmt.Sprintf("EKS replaces %s: %s", rollout.Count(plan.Instances, "node"), strings.Join(moves, ", "))
 	case target.Always || s.unfinished() != nil:
 		plan.Resend = true
 		plan.Summary = "EKS is asked again for what the group names, to replace the nodes that do not run it"
 	case request.TemplateVersion != s.Pin.Version:
 		plan.Summary = fmt.Sprintf("version %d changes nothing effective, so the group stays on version %d and keeps its nodes", request.TemplateVersion, s.Pin.Version)
+		return plan, nil
+	case plan.Busy:
+		plan.Summary = "nothing to send"
 		return plan, nil
 	default:
 		plan.Summary = "up to date"
@@ -152,9 +157,9 @@ func (s Snapshot) UpdateWarnings(force bool) []string {
 	if nodes := len(s.InstanceIDs()); nodes > 0 {
 		atOnce := s.UpdateConfig.AtOnce(nodes)
 		pace := fmt.Sprintf("EKS launches up to %s first, so leave quota and addresses for them, and drains %d at a time",
-			count(max(atOnce, 2*s.Fleet.Zones), "extra node"), atOnce)
+			rollout.Count(max(atOnce, 2*s.Fleet.Zones), "extra node"), atOnce)
 		if s.UpdateConfig.Strategy == "MINIMAL" {
-			pace = fmt.Sprintf("the update strategy is MINIMAL, so EKS ends %s at a time before it launches new ones", count(atOnce, "node"))
+			pace = fmt.Sprintf("the update strategy is MINIMAL, so EKS ends %s at a time before it launches new ones", rollout.Count(atOnce, "node"))
 		}
 		warnings = append(warnings, pace+"; the update cannot be paused or cancelled")
 	}
@@ -182,7 +187,7 @@ func (s Snapshot) Verify(request VersionRequest) error {
 		return nil
 	}
 	if outdated, _ := s.outdated(); link.Kind == LinkInstances {
-		return fmt.Errorf("the old version still runs on %s", strings.Join(outdated, ", "))
+		return fmt.Errorf("the old version still runs on %s", rollout.Few(outdated))
 	}
 	return errors.New(link.Summary)
 }

@@ -116,7 +116,7 @@ func (s Spec) launchProblems(liveAMIType string) Problems {
 		if template.ID != "" && template.Name != "" {
 			problems.add("launchTemplate.name", "give the template's id or its name, not both")
 		}
-		if err := CheckVersion(cmp.Or(template.Version, Default)); err != nil {
+		if err := CheckVersion(cmp.Or(template.Version, rollout.Default)); err != nil {
 			problems.add("launchTemplate.version", "%v", err)
 		}
 	}
@@ -157,7 +157,7 @@ func imageProblems(amiType, version, releaseVersion string) Problems {
 func (s Spec) Target() Target {
 	target := Target{Version: s.Version, ReleaseVersion: s.ReleaseVersion, Force: s.ForceDrain}
 	if s.Template != nil {
-		target.TemplateVersion = cmp.Or(s.Template.Version, Default)
+		target.TemplateVersion = cmp.Or(s.Template.Version, rollout.Default)
 	}
 	return target
 }

@@ -47,7 +47,7 @@ func TestReplacements(t *testing.T) {
 		want []string
 	}{
 		"the same, said another way": {Spec{Subnets: []string{"b", "a"}, CapacityType: "ON_DEMAND", Template: mine}, settled(), nil},
-		"another version":            {Spec{Template: &TemplateChoice{ID: "lt-user", Version: Latest}}, settled(newKey), nil},
+		"another version":            {Spec{Template: &TemplateChoice{ID: "lt-user", Version: rollout.Latest}}, settled(newKey), nil},
 		"another image":              {Spec{Launch: &Launch{ImageID: "ami-2"}}, settled(custom, own), nil},
 		"fixed fields":               {Spec{NodeRole: "other", InstanceTypes: []string{"c5.large"}, Template: mine}, settled(), []string{"instanceTypes", "nodeRoleArn"}},
 		"another template":           {Spec{Template: &TemplateChoice{ID: "lt-other"}}, settled(), []string{"launchTemplate"}},

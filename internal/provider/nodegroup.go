@@ -9,6 +9,7 @@ import (
 	"github.com/evenkeel/evenkeel/internal/kube"
 	"github.com/evenkeel/evenkeel/internal/nodegroup"
 	"github.com/evenkeel/evenkeel/internal/provider/typed"
+	"github.com/evenkeel/evenkeel/internal/rollout"
 )
 
 type nodeGroupChange = typed.Change[nodeGroupInputs, nodeGroupOutputs]
@@ -24,9 +25,21 @@ func init() {
 	})
 }
 
-// replacedNodeGroups holds, by URN, the group that Diff last saw. The engine does not tell Create what it
-// replaces, and a group that was imported or renamed does not carry the owner's tag yet.
-var replacedNodeGroups sync.Map
+// nodeGroupDiffs holds a nodeGroupDiff by URN, since the engine tells neither half of a replacement about the other.
+var nodeGroupDiffs sync.Map
+
+type nodeGroupDiff struct {
+	// old is for Create: a group that was imported or renamed does not carry the owner's tag yet.
+	old nodegroup.Ref
+	// declared is for Delete, which is given only the old inputs, so that the program can still change how it drains.
+	declared nodeGroupInputs
+}
+
+func lastNodeGroupDiff(c *typed.Call) (nodeGroupDiff, bool) {
+	stored, _ := nodeGroupDiffs.Load(c.URN)
+	diff, seen := stored.(nodeGroupDiff)
+	return diff, seen
+}
 
 func nodeGroupClient(ctx context.Context, c *typed.Call) (*eksnodes.Client, error) {
 	session, err := c.AWS(ctx)
@@ -34,14 +47,14 @@ func nodeGroupClient(ctx context.Context, c *typed.Call) (*eksnodes.Client, erro
 }
 
 func (in nodeGroupInputs) options(c *typed.Call) eksnodes.Options {
-	return eksnodes.Options{Poll: in.Poll, Kube: kube.Source{Kubeconfig: in.Kubeconfig}, Report: func(event eksnodes.Event) {
+	return eksnodes.Options{Poll: in.Poll, Kube: kube.Source{Kubeconfig: in.Kubeconfig}, Report: func(event rollout.Event) {
 		switch event.Kind {
-		case eksnodes.EventProgress:
+		case rollout.EventProgress:
 			c.Status("%s", event.Message)
-		case eksnodes.EventNotice:
-			c.Info("%s", event.Message)
-		case eksnodes.EventWarning:
+		case rollout.EventWarning:
 			c.Warn("%s", event.Message)
+		default:
+			c.Info("%s", event.Message)
 		}
 	}}
 }
@@ -50,8 +63,8 @@ func changeOfNodeGroup(c *nodeGroupChange) eksnodes.Change {
 	change := eksnodes.Change{Spec: c.Inputs.spec(), Owner: nodegroup.OwnerOf(string(c.URN)), Options: c.Inputs.options(&c.Call)}
 	if c.Old != nil {
 		change.Previous = c.Old.Inputs.spec()
-	} else if replaced, seen := replacedNodeGroups.Load(c.URN); seen {
-		change.Replaces, _ = replaced.(nodegroup.Ref)
+	} else if diff, seen := lastNodeGroupDiff(&c.Call); seen {
+		change.Replaces = diff.old
 	}
 	return change
 }
@@ -109,8 +122,12 @@ func deleteNodeGroup(ctx context.Context, d *typed.Delete[nodeGroupInputs, nodeG
 	if err != nil {
 		return err
 	}
+	drain := d.Inputs
+	if diff, seen := lastNodeGroupDiff(&d.Call); seen && diff.declared.ClusterName == drain.ClusterName {
+		drain = diff.declared
+	}
 	return client.Delete(ctx, eksnodes.Deletion{
 		Ref: d.Inputs.ref(), Owner: nodegroup.OwnerOf(string(d.URN)), OwnTemplate: d.Inputs.Launch != nil,
-		NoDrain: d.Inputs.NoDrain, ForceDrain: d.Inputs.ForceDrain, DrainTimeout: d.Inputs.DrainTimeout, Options: d.Inputs.options(&d.Call),
+		NoDrain: drain.NoDrain, ForceDrain: drain.ForceDrain, DrainTimeout: drain.DrainTimeout, Options: drain.options(&d.Call),
 	})
 }

@@ -27,8 +27,8 @@ type nodeGroupInputs struct {
 	RemoteAccess   *nodeGroupRemoteAccess   `pulumi:"remoteAccess" doc:"SSH access, for a group with neither launch nor launchTemplate. A change replaces the group."`
 	AutoscalerTags bool                     `pulumi:"autoscalerTags" doc:"Put Cluster Autoscaler's discovery tags, and node-template tags for the labels and taints, on the Auto Scaling group."`
 	ForceDrain     bool                     `pulumi:"forceDrain" doc:"Delete pods that their disruption budgets keep from being evicted in time."`
-	NoDrain        bool                     `pulumi:"noDrain" doc:"When this group is replaced, delete it without first moving its pods within their budgets."`
-	DrainTimeout   time.Duration            `pulumi:"drainTimeout" default:"15m" doc:"When this group is replaced, how long its drain may go on with no pod leaving."`
+	NoDrain        bool                     `pulumi:"noDrain" doc:"In a replacement, delete the old group without first moving its pods within their budgets."`
+	DrainTimeout   time.Duration            `pulumi:"drainTimeout" default:"15m" doc:"In a replacement, how long the drain of the old group may go on with no pod leaving."`
 	Kubeconfig     string                   `pulumi:"kubeconfig,secret" doc:"A kubeconfig's path or contents, for checking budgets and draining. Without it the cluster is reached through EKS."`
 	Poll           time.Duration            `pulumi:"poll" default:"5s" doc:"The longest wait between two looks."`
 }

@@ -111,7 +111,7 @@ func failNodeGroup(c *typed.Check[nodeGroupInputs, nodeGroupOutputs], problems n
 // diffNodeGroup judges by the live group rather than by the stored inputs: $Latest moves with no input
 // changing, and an input may change only to say in another way what is already so.
 func diffNodeGroup(ctx context.Context, d *typed.Diff[nodeGroupInputs, nodeGroupOutputs]) error {
-	replacedNodeGroups.Store(d.URN, d.Old.Inputs.ref())
+	nodeGroupDiffs.Store(d.URN, nodeGroupDiff{old: d.Old.Inputs.ref(), declared: d.Inputs})
 	_, found, err := assessNodeGroup(ctx, &d.Call, d.Inputs, d.Old.Inputs)
 	if err != nil {
 		return err
@@ -165,7 +165,7 @@ func diffNodeGroupInPlace(d *typed.Diff[nodeGroupInputs, nodeGroupOutputs], foun
 
 func previewNodeGroup(ctx context.Context, c *nodeGroupChange) error {
 	if c.Old == nil {
-		return nil
+		return previewNodeGroupReplacement(ctx, c)
 	}
 	client, found, err := assessNodeGroup(ctx, &c.Call, c.Inputs, c.Old.Inputs)
 	switch {
@@ -194,10 +194,39 @@ func previewNodeGroup(ctx context.Context, c *nodeGroupChange) error {
 		c.SetKnown(!found.Plan.Busy, "launchTemplateVersion", "version", "releaseVersion")
 		return nil
 	}
+	for _, warning := range found.Live.UpdateWarnings(spec.ForceDrain) {
+		c.Warn("%s", warning)
+	}
+	warnOfBudgets(ctx, c, client, *found.Live)
+	return nil
+}
+
+func previewNodeGroupReplacement(ctx context.Context, c *nodeGroupChange) error {
+	diff, replacing := lastNodeGroupDiff(&c.Call)
+	if !replacing || diff.old.Cluster != c.Inputs.ClusterName {
+		return nil
+	}
+	client, err := nodeGroupClient(ctx, &c.Call)
+	if err != nil {
+		return err
+	}
+	old, err := client.Look(ctx, diff.old, "")
+	if errors.Is(err, eksnodes.ErrNotFound) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	c.Info("a new group is created first, at size %d, and then %s is deleted", c.Inputs.knownSpec(&c.Call, c.Inputs).InitialSizes(&old).Desired, old.Name)
+	if !c.Inputs.NoDrain {
+		warnOfBudgets(ctx, c, client, old)
+	}
+	return nil
+}
+
+func warnOfBudgets(ctx context.Context, c *nodeGroupChange, client *eksnodes.Client, group nodegroup.Snapshot) {
 	if c.Known("kubeconfig") {
-		for _, warning := range client.Warnings(ctx, *found.Live, spec.ForceDrain, c.Inputs.options(&c.Call)) {
+		for _, warning := range client.BudgetWarnings(ctx, group, c.Inputs.options(&c.Call)) {
 			c.Warn("%s", warning)
 		}
 	}
-	return nil
 }
