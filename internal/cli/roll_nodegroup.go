@@ -56,11 +56,10 @@ func (a *app) rollNodeGroups(command *cobra.Command, options *rollOptions) error
 	if err := a.showNodeGroupPlans(plans, options.consent); err != nil || options.dryRun {
 		return err
 	}
-	if plans = slices.DeleteFunc(plans, nodegroup.Plan.Idle); len(plans) == 0 {
-		return nil
-	}
-	if err := a.confirm(ctx, options.consent, "Go ahead?"); err != nil {
-		return err
+	if slices.ContainsFunc(plans, nodegroup.Plan.HasWork) {
+		if err := a.confirm(ctx, options.consent, "Go ahead?"); err != nil {
+			return err
+		}
 	}
 	if timeout := request.Policy.Timeout; timeout > 0 {
 		var cancel context.CancelFunc
@@ -132,7 +131,7 @@ func printNodeGroupPlan(out io.Writer, plan nodegroup.Plan) {
 	}
 }
 
-func (a *app) rollNodeGroup(ctx context.Context, client *eksnodes.Client, plan nodegroup.Plan, target nodegroup.Target, settings eksnodes.Options) error {
+func (a *app) rollNodeGroup(ctx context.Context, client *eksnodes.Client, plan nodegroup.Plan, target nodegroup.Target, settings eksnodes.Options) (err error) {
 	// The version that was shown is the one that is sent, even if an alias has moved since.
 	if target.TemplateVersion = ""; plan.TemplateVersion != 0 {
 		target.TemplateVersion = strconv.FormatInt(plan.TemplateVersion, 10)
@@ -145,7 +144,10 @@ func (a *app) rollNodeGroup(ctx context.Context, client *eksnodes.Client, plan n
 		}
 	}
 	started := time.Now()
-	result, err := client.Roll(ctx, nodegroup.Ref{Cluster: plan.Cluster, Name: plan.NodeGroup}, target, settings)
+	result := eksnodes.Result{Cluster: plan.Cluster, NodeGroup: plan.NodeGroup, TemplateVersion: plan.PinnedVersion, Instances: plan.Instances}
+	if plan.HasWork() {
+		result, err = client.Roll(ctx, nodegroup.Ref{Cluster: plan.Cluster, Name: plan.NodeGroup}, target, settings)
+	}
 	if a.json {
 		line := nodeGroupLine{Kind: "result", Group: plan.NodeGroup, Result: &result}
 		if err != nil {
@@ -156,7 +158,7 @@ func (a *app) rollNodeGroup(ctx context.Context, client *eksnodes.Client, plan n
 		}
 		return errors.Join(err, writeJSONLine(a.Out, line))
 	}
-	if err == nil {
+	if err == nil && plan.HasWork() {
 		fmt.Fprintf(styled(a.Out), "%s: %s in %s; %s\n", styleHeading.Render(plan.NodeGroup),
 			styleGood.Render("replaced "+rollout.Count(result.Replaced, "node")), roughly(time.Since(started)), verified(result))
 	}

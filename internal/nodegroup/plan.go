@@ -42,7 +42,8 @@ type Plan struct {
 	Request *VersionRequest `json:"request,omitempty"`
 	// Resend means that the request asks for what the group already names.
 	Resend bool `json:"resend"`
-	// TemplateVersion is the number that the target resolved to.
+	// PinnedVersion is where the group is, and TemplateVersion what the target resolved to.
+	PinnedVersion   int64            `json:"pinnedVersion,omitempty"`
 	TemplateVersion int64            `json:"launchTemplateVersion,omitempty"`
 	Instances       int              `json:"instances"`
 	Changes         []rollout.Change `json:"changes,omitempty"`
@@ -61,15 +62,18 @@ func (p Plan) String() string {
 	return text
 }
 
-// Idle reports whether there is nothing to send and nothing to wait for.
-func (p Plan) Idle() bool { return p.Request == nil && !p.Busy }
+// HasWork reports whether there is anything to send or to wait for.
+func (p Plan) HasWork() bool { return p.Request != nil || p.Busy }
 
 // ErrNoTemplate is returned when a template version is asked of a group that has no template.
 var ErrNoTemplate = errors.New("it was created without a launch template and can never gain one: create a new node group with the template")
 
 // Plan checks the target against EKS's rules and builds the one request that reaches it.
 func (s Snapshot) Plan(target Target) (Plan, error) {
-	plan := Plan{Cluster: s.Cluster, NodeGroup: s.Name, Instances: len(s.InstanceIDs()), Busy: s.Status == Updating || s.Status == Creating}
+	plan := Plan{
+		Cluster: s.Cluster, NodeGroup: s.Name, PinnedVersion: s.Pin.Version, Instances: len(s.InstanceIDs()),
+		Busy: s.Status == Updating || s.Status == Creating,
+	}
 	if !s.Status.Serving() && !plan.Busy {
 		return plan, fmt.Errorf("it is %s, and cannot be updated", s.Status)
 	}

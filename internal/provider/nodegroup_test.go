@@ -122,7 +122,7 @@ func TestNodeGroupKeepsATemplateOfItsOwn(t *testing.T) {
 			s.t.Errorf("pinned to %+v, having said:\n%s", s.pinned(), said)
 		}
 
-		// With a custom image, the group is a new one, and its nodes join only if the user data tells them how.
+		// A first custom image needs a new group, and a second does not.
 		launch["imageId"] = simtest.OldImage
 		s.up(nil, "replace", "CreateLaunchTemplate", "CreateNodegroup", "DeleteNodegroup", "DeleteLaunchTemplate")
 		launch["imageId"] = simtest.NewImage
@@ -245,13 +245,14 @@ func TestNodeGroupImportsAndIsReplacedAtItsLiveSize(t *testing.T) {
 
 func TestNodeGroupThatFailedToCreateIsCreatedAgain(t *testing.T) {
 	runNodeGroup(t, func(s *nodeGroupScene) {
-		launch := typedtest.Values{"imageId": simtest.OldImage, "imageFamily": "OTHER"}
+		launch := typedtest.Values{"imageId": simeks.NeverJoinsImage}
+		s.eks.SetNeverJoins(simeks.NeverJoinsImage, true)
 		s.program["launch"] = launch
 		if _, err := s.Up(s.program); !strings.Contains(fmt.Sprint(err), "NodeCreationFailure") || s.ID == "" {
 			s.t.Fatalf("got %v, and stored the id %q", err, s.ID)
 		}
 		s.refresh()
-		launch["imageFamily"] = "AL2023"
+		launch["imageId"] = simtest.OldImage
 		s.up(nil, "update", "DeleteNodegroup", "CreateLaunchTemplateVersion", "CreateNodegroup")
 		s.up(nil, "same")
 	})
