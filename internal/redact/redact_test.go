@@ -1,0 +1,84 @@
+package redact
+
+import (
+	"strings"
+	"testing"
+)
+
+// Each text holds "hunter" in every part of its secret.
+var withSecrets = map[string]string{
+	`{"password":"hunter \" hunter","user":"bob"}`:                               `{"password":"[redacted]","user":"bob"}`,
+	`{"Token": 12hunter, "a": 1}`:                                                `{"Token": [redacted], "a": 1}`,
+	`{"aws:secretKey": "hunter"}`:                                                `{"aws:secretKey": "[redacted]"}`,
+	`"{\"SecretString\":\"hunter\\\"hunter\",\"a\":1}"`:                          `"{\"SecretString\":\"[redacted]\",\"a\":1}"`,
+	`{"stringData":{"a":"hunter","b":"hunter"},"type":"Opaque"}`:                 `{"stringData":[redacted],"type":"Opaque"}`,
+	`map[a:{b} masterPassword:{hunter} hunter} size:{2}]`:                        `map[a:{b} masterPassword:[redacted] size:{2}]`,
+	"map[userData:{f() { hunter; }\nhunter} zone:{a}]":                           `map[userData:[redacted] zone:{a}]`,
+	`map[data:{map[a:{hunter}]} kind:{Secret}]`:                                  `map[data:[redacted] kind:{Secret}]`,
+	`map[any:{&{{hunter}}} b:{c}]`:                                               `map[any:{[redacted]} b:{c}]`,
+	`(inputs=map[password:hunter hunter size:2])`:                                `(inputs=map[password:[redacted]])`,
+	`map[4dab:1b47061264138c4ac30d75fd1eb44270 value:hunter hunter]`:             `map[4dab:1b47061264138c4ac30d75fd1eb44270 value:[redacted]]`,
+	`Unmarshaling property for RPC[Provider[x].Check(u)]: leaf={hunter}`:         `Unmarshaling property for RPC[Provider[x].Check(u)]: leaf=[redacted]`,
+	"users: [{name: a, user: {token: hunter}}]\nkind: Config":                    "users: [{name: a, user: {token: [redacted]}}]\nkind: Config",
+	"user:\n  client-key-data: hunter\n  username: a":                            "user:\n  client-key-data: [redacted]\n  username: a",
+	"userData: |\n  hunter\n\n  hunter\nnext: 1":                                 "userData: [redacted]\nnext: 1",
+	"password: 'hunter''hunter'\nnext: 1":                                        "password: '[redacted]'\nnext: 1",
+	"password: hunter hunter\nnext: 1":                                           "password: [redacted]\nnext: 1",
+	`"user:\n  token: hunter"`:                                                   `"user:\n  token: [redacted]`,
+	"env:\n- name: DB_PASSWORD\n  value: hunter\n- name: A\n  value: b":          "env:\n- name: DB_PASSWORD\n  value: [redacted]\n- name: A\n  value: b",
+	`{"Name":"/db","Type":"SecureString","Value":"hunter"}`:                      `{"Name":"/db","Type":"SecureString","Value":"[redacted]"}`,
+	`Action=Run&LaunchTemplateData.UserData=hunter%3D&Version=1`:                 `Action=Run&LaunchTemplateData.UserData=[redacted]&Version=1`,
+	`<SecretAccessKey>hunter</SecretAccessKey><userData>hunter`:                  `<SecretAccessKey>[redacted]</SecretAccessKey><userData>[redacted]`,
+	`<userData><value>hunter</value></userData>`:                                 `<userData>[redacted]</userData>`,
+	`aws_secret_access_key = hunter`:                                             `aws_secret_access_key = [redacted]`,
+	`export PGPASSWORD=hunter&hunter next`:                                       `export PGPASSWORD=[redacted] next`,
+	`login --password hunter --user bob`:                                         `login --password [redacted] --user bob`,
+	`args=["--token", "hunter"]`:                                                 `args=["--token", "[redacted]"]`,
+	`- .user_data: was cty.StringVal("hunter"), but now hunter`:                  `- .user_data: [redacted]`,
+	`sent Authorization: Basic hunter`:                                           `sent Authorization: [redacted]`,
+	`header Bearer hunter.hunter failed`:                                         `header Bearer [redacted] failed`,
+	`postgres://bob:hunter@hunter@db:5432/x`:                                     `postgres://bob:[redacted]@db:5432/x`,
+	`https://s3/x?X-Amz-Signature=hunter&X-Amz-Security-Token=hunter&a=b`:        `https://s3/x?X-Amz-Signature=[redacted]&X-Amz-Security-Token=[redacted]&a=b`,
+	"a -----BEGIN RSA PRIVATE KEY-----\nhunter\n-----END RSA PRIVATE KEY----- b": "a [redacted] b",
+	`got k8s-aws-v1.hunterhunter and eyJhunterhunter.hunter.hunter`:              `got [redacted] and [redacted]`,
+	`key AKIAIOSFODNN7EXAMPLE wJalrXUtnFEMI/K7MDENG/bPxRfiCYEXAMPLEKEY.`:         `key [redacted] [redacted].`,
+	`x IyEvYmluL3NoCmV4cG9ydCBEQl9QQVNTV09SRD1odW50ZXIyLWV4YW1wbGUK y`:           `x [redacted] y`,
+}
+
+func TestSecretsAreMasked(t *testing.T) {
+	for text, want := range withSecrets {
+		if got := Text(text); got != want {
+			t.Errorf("%s\n got %s\nwant %s", text, got, want)
+		}
+	}
+}
+
+func TestOtherTextStays(t *testing.T) {
+	for _, text := range []string{
+		"urn:pulumi:dev::shop::kubernetes:core/v1:Secret::db-password: failed",
+		"urn:pulumi:dev::shop::random:index/randomPassword:RandomPassword::token",
+		"t=aws:secretsmanager/secret:Secret, arn:aws:secretsmanager:us-east-1:111122223333:secret:db-AbCdEf",
+		"ClientToken=abc&NextToken=def", "automountServiceAccountToken: true", "password:{[secret]}", "Run(pwd=/srv/app)",
+		"getting credentials: no profile", "map[data:{map[a:{b}]} kind:{ConfigMap}]", "https://example.com:443/a@b",
+		"sha256:9f86d081884c7d659a2feaa0c55ad015a3bf4f1b2b0b822cd15d6c15b0f00a08",
+		"EC2/DescribeLaunchTemplateVersionsResponse/DescribeAutoScalingGroupsResult",
+	} {
+		if got := Text(text); got != text {
+			t.Errorf("%s\nbecame %s", text, got)
+		}
+	}
+}
+
+func FuzzText(f *testing.F) {
+	for text := range withSecrets {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		// What follows a secret must never bring it back.
+		const secret = "zq7Wx"
+		if got := Text(`{"password":"` + secret + `"} ` + text); strings.Contains(got, secret) && !strings.Contains(text, secret) {
+			t.Errorf("the secret shows in %q", got)
+		}
+		Text(text)
+	})
+}
