@@ -8,6 +8,7 @@ package ekstest
 
 import (
 	"errors"
+	"net"
 	"path"
 	"testing"
 
@@ -15,6 +16,7 @@ import (
 
 	"github.com/evenkeel/evenkeel/internal/sim"
 	"github.com/evenkeel/evenkeel/internal/sim/ekswire"
+	"github.com/evenkeel/evenkeel/internal/sim/kubelink"
 	"github.com/evenkeel/evenkeel/internal/sim/simeks"
 	"github.com/evenkeel/evenkeel/internal/sim/simtest"
 )
@@ -60,6 +62,21 @@ func (e *EKS) Listen(t testing.TB) {
 	server, err := e.Kubernetes.Listen()
 	e.Must(err)
 	t.Cleanup(func() { _ = server.Close() })
+}
+
+// Link puts the API server of an administrator's kubeconfig behind every cluster, and registers every
+// instance there as a Node, until the test ends. It returns the URL of the authentication webhook.
+func (e *EKS) Link(t testing.TB, kubeconfig string) (webhookURL string) {
+	t.Helper()
+	config, err := kubelink.LoadKubeconfig(kubeconfig)
+	e.Must(err)
+	link, err := kubelink.Connect(t.Context(), e.Service, "", config)
+	e.Must(err)
+	socket, err := net.Listen("tcp", "127.0.0.1:0")
+	e.Must(err)
+	stop := link.Start(socket, t.Output())
+	t.Cleanup(func() { _ = stop() })
+	return "http://" + socket.Addr().String()
 }
 
 // Role makes a role such as "developer" or "ci/runner", unless it exists, and returns its ARN.

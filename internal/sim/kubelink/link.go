@@ -9,6 +9,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
+	"net/http"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -57,6 +59,9 @@ func LoadKubeconfig(path string) (*rest.Config, error) {
 // Connect puts the server behind one cluster or, for "", behind all, and brings it in step once.
 // The credentials must be an administrator's that do not pass through the webhook.
 func Connect(ctx context.Context, service *simeks.Service, cluster string, config *rest.Config) (*Link, error) {
+	if server, _, err := rest.DefaultServerUrlFor(config); err != nil || server.Hostname() != "localhost" && !net.ParseIP(server.Hostname()).IsLoopback() {
+		return nil, fmt.Errorf("the simulator writes Nodes, RBAC and aws-auth, so it links only to a throwaway API server on loopback, not to %q", config.Host)
+	}
 	config = rest.CopyConfig(config)
 	config.QPS, config.UserAgent, config.Timeout = -1, UserAgent, requestTimeout
 	core, coreErr := coreclient.NewForConfig(config)
@@ -69,10 +74,31 @@ func Connect(ctx context.Context, service *simeks.Service, cluster string, confi
 		return nil, fmt.Errorf("linking to %s: %w", config.Host, err)
 	}
 	service.Link(cluster, simeks.APIServer{Endpoint: config.Host, CA: config.CAData})
-	if err := link.Sync(ctx); err != nil {
+	if err := link.sync(ctx); err != nil {
 		return nil, fmt.Errorf("linking to %s: %w", config.Host, err)
 	}
 	return link, nil
+}
+
+// Start runs the link, and serves its webhook on a socket, until stop is called.
+func (l *Link) Start(webhook net.Listener, log io.Writer) (stop func() error) {
+	server := &http.Server{Handler: l, ReadHeaderTimeout: time.Minute}
+	go func() { _ = server.Serve(webhook) }() // It ends only through Close.
+	ctx, cancel := context.WithCancel(context.Background())
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		l.Run(ctx, log)
+	}()
+	return func() error {
+		cancel()
+		<-stopped
+		// The instances end with the simulator. A server that is already gone needs no tidying.
+		if _, err := l.syncNodes(context.Background(), nil); err != nil {
+			fmt.Fprintln(log, "The simulator's Nodes were not removed:", err)
+		}
+		return server.Close()
+	}
 }
 
 // Run keeps the server in step until ctx ends. It outlasts an outage, and writes each new trouble to log.
@@ -87,7 +113,7 @@ func (l *Link) Run(ctx context.Context, log io.Writer) {
 		case <-ticker.C:
 		}
 		var trouble string
-		if err := l.Sync(ctx); err != nil && ctx.Err() == nil {
+		if err := l.sync(ctx); err != nil && ctx.Err() == nil {
 			trouble = err.Error()
 		}
 		if trouble != "" && trouble != last {
@@ -97,8 +123,7 @@ func (l *Link) Run(ctx context.Context, log io.Writer) {
 	}
 }
 
-// Sync makes one pass. It must not run beside another, or beside Run.
-func (l *Link) Sync(ctx context.Context) error {
+func (l *Link) sync(ctx context.Context) error {
 	wishes := l.service.Wishes()
 	var observation simeks.Observation
 	editErr := l.syncAWSAuth(ctx, wishes.RoleEdits)

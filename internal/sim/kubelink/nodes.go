@@ -7,6 +7,7 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -23,14 +24,15 @@ const (
 	kwokAnnotation     = "kwok.x-k8s.io/node"
 )
 
-// refuseRealNodes keeps the simulator out of a cluster on AWS, whose aws-auth and RBAC it would write to.
+// refuseRealNodes keeps the simulator out of a cluster on AWS that a tunnel has brought to loopback.
+// Only a real kubelet reports a machine id.
 func (l *Link) refuseRealNodes(ctx context.Context) error {
 	nodes, err := l.core.Nodes().List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return fmt.Errorf("listing nodes: %w", err)
 	}
 	for _, node := range nodes.Items {
-		if node.Annotations[kwokAnnotation] == "" && node.Spec.ProviderID != "" && node.Status.NodeInfo.MachineID != "" {
+		if strings.HasPrefix(node.Spec.ProviderID, "aws:") && node.Status.NodeInfo.MachineID != "" {
 			return fmt.Errorf("node %s is a real machine (%s), and the simulator writes Nodes, RBAC and aws-auth: use a throwaway control plane with kwok", node.Name, node.Spec.ProviderID)
 		}
 	}

@@ -39,7 +39,7 @@ func (s *Service) nodeName(instance sim.Instance) string {
 	if s.cloud.Options().Address != "" {
 		return instance.ID + ".ec2.internal"
 	}
-	return "ip-" + strings.ReplaceAll(instance.PrivateIP, ".", "-") + ".ec2.internal"
+	return instance.PrivateDNS()
 }
 
 // linkedNodes covers every group but those whose tags give them to another cluster.

@@ -38,6 +38,7 @@ const sampleAWSAuth = `# Written by EKS for the managed node groups.
 // AddSample adds the cluster of the sample fleet, which the default caller administers. Its node
 // group "general" is pinned to version 1 of the template "prod-nodes", whose version 2 changes
 // the key pair and the metadata options; "system" is up to date. Both are one AMI release behind.
+// The self-managed group "prod-batch" runs version 1; version 2 is good, and version 3 never joins.
 // The roles developer, ci/runner and viewer exist and are not mapped.
 func (s *Service) AddSample() error {
 	return s.try(func() error {
@@ -73,6 +74,23 @@ func (s *Service) addSample() error {
 		group.ReleaseVersion = s.releases(DefaultAMIType, DefaultVersion)[0]
 		note(s.AddNodegroup(CreateNodegroup{ClusterName: SampleCluster, NodegroupSettings: group}))
 	}
+	return errors.Join(append(errs, s.addSelfManagedSample())...)
+}
+
+func (s *Service) addSelfManagedSample() error {
+	const name = "prod-batch"
 	s.neverJoins[NeverJoinsImage] = true
-	return errors.Join(errs...)
+	launch := func(image string) sim.LaunchData {
+		data := sim.Image(image)
+		data.IamInstanceProfile = &ec2types.LaunchTemplateIamInstanceProfileSpecification{Name: new(name)}
+		return data
+	}
+	_, profileErr := s.createEntity(Entity{Kind: InstanceProfile, Name: name, RoleName: lastSegment(NodeRoleARN)})
+	_, templateErr := s.cloud.CreateTemplate(name, launch(sim.SampleOldImage))
+	_, goodErr := s.cloud.AddVersion(name, launch(sim.SampleNewImage))
+	_, badErr := s.cloud.AddVersion(name, launch(NeverJoinsImage))
+	const tag = clusterTagPrefix + SampleCluster
+	return errors.Join(profileErr, templateErr, goodErr, badErr, s.cloud.SeedGroup(sim.GroupSpec{
+		Name: name, Desired: 3, Max: 6, Source: sim.FromTemplate(name, "1"), Tags: Tags{tag: "owned"}, Propagated: map[string]bool{tag: true},
+	}))
 }
