@@ -174,6 +174,8 @@ func TestDescribeInstances(t *testing.T) {
 		r.contains(r.instances("instance-state-name", "terminated")[0].StateReason.Code, "Server.SpotInstanceTermination")
 		r.wantStates(map[string]int{"InService": 3})
 		equal(r, "serving before the group notices", r.Group("web").Serving, 2)
+		time.Sleep(time.Minute)
+		equal(r, "replacements booting", len(r.instances("instance-state-name", "pending")), 1)
 		time.Sleep(2 * time.Hour)
 		equal(r, "ended", r.endReasons(), map[sim.EndReason]int{sim.EndedBySpot: 1})
 		equal(r, "lingering and serving", []int{len(r.instances("instance-id", ids[1])), r.Group("web").Serving}, []int{0, 3})

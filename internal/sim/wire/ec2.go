@@ -99,6 +99,8 @@ func powerState(i *sim.Instance) *types.InstanceState {
 		return &types.InstanceState{Code: number(48), Name: types.InstanceStateNameTerminated}
 	case i.Stopping:
 		return &types.InstanceState{Code: number(32), Name: types.InstanceStateNameShuttingDown}
+	case i.State == sim.Pending || i.State == sim.WarmedPending:
+		return &types.InstanceState{Code: number(0), Name: types.InstanceStateNamePending}
 	case i.State == "Warmed:Stopped" || i.State == "Warmed:Hibernated":
 		return &types.InstanceState{Code: number(80), Name: types.InstanceStateNameStopped}
 	}
