@@ -140,7 +140,6 @@ func TestCapacityShortage(t *testing.T) {
 
 func TestWhatCountsAsAFailure(t *testing.T) {
 	balanced := func(w *world) { w.Outdated(web, 4, w.Behind(sim.Balancer{Name: web})) }
-	breakNewest := func(c *sim.Cloud) error { return c.Break(newest(c)) }
 	inWorld(t, func(w *world) {
 		balanced(w)
 		w.after(30*time.Second, func(c *sim.Cloud) error { return c.Reclaim(newest(c)) })
@@ -148,7 +147,8 @@ func TestWhatCountsAsAFailure(t *testing.T) {
 	})
 	inWorld(t, func(w *world) {
 		balanced(w)
-		w.after(30*time.Second, breakNewest)
+		w.SetImage(newImage, sim.ImageFault{NeverHealthy: true})
+		w.after(3*time.Minute, func(c *sim.Cloud) error { c.SetImage(newImage, sim.ImageFault{}); return nil })
 		w.request.Policy.MaxFailures = units(1)
 		w.wantText(w.ends(rollout.Done).Warnings, "failure 1 of 1 allowed")
 		w.wantImages(map[string]int{newImage: 4})

@@ -174,11 +174,26 @@ func TestOutsideScaling(t *testing.T) {
 	})
 	inWorld(t, func(w *world) {
 		w.Outdated(web, 8, func(spec *sim.GroupSpec) { spec.Policies = []string{"cpu"} })
-		for n := range 6 {
-			w.after(time.Duration(n+1)*25*time.Second, func(c *sim.Cloud) error { return c.FirePolicy(web, -2) })
+		for n := range 20 {
+			w.after(time.Duration(n+1)*15*time.Second, func(c *sim.Cloud) error { return c.FirePolicy(web, -2) })
 		}
-		w.ends(rollout.RolledBack, "took the surge away 4 times", "cpu")
+		w.ends(rollout.RolledBack, "took the surge away 4 times", "a monitor alarm")
 	})
+}
+
+func TestARollLeavesTheZonesBalanced(t *testing.T) {
+	for _, size := range []int{3, 4, 5, 8} {
+		for _, surge := range []int{1, 2, 4} {
+			inWorld(t, func(w *world) {
+				w.Outdated(web, size)
+				w.request.Policy.Surge = units(surge)
+				w.ends(rollout.Done)
+				if time.Sleep(time.Hour); w.Group(web).Launches != size {
+					w.Fatalf("with %d instances and surge %d, AWS rebalanced after the roll", size, surge)
+				}
+			})
+		}
+	}
 }
 
 func TestRefusals(t *testing.T) {

@@ -68,6 +68,7 @@ func (p *planner) begin() bool {
 		j.Started, j.Size = p.now, group.Sizes.Desired
 		j.Owner, j.Held, j.Before = group.Sizes, group.Sizes, group.Sizes
 	}
+	j.Drains = p.Nodes != nil
 	p.memory.begun, p.memory.busyAt = p.clock, p.clock
 	launch := group.Launch.With(heading.pointing)
 	if j.Course != heading.course {

@@ -21,6 +21,8 @@ type member struct {
 	ready bool
 	// rank orders victims across zones.
 	rank int
+	// balances means that its turn depends on how full its zone is.
+	balances bool
 }
 
 // census sorts one look's instances. Its sums are in capacity units.

@@ -171,6 +171,8 @@ func (p *planner) progress() Progress {
 	}
 	for _, m := range c.members {
 		switch {
+		case !m.condemnedAt.IsZero():
+			progress.Leaving++
 		case m.node.Mark == Draining:
 			progress.Draining++
 		case m.outdated:

@@ -59,7 +59,7 @@ func (p *planner) noticeFailures() bool {
 
 // hasWorkBeyondTidying is false for a run that only repoints or cleans up. The group's health is then not its concern.
 func (p *planner) hasWorkBeyondTidying() bool {
-	return p.journal.Replaced > 0 || p.journal.Surge() > 0 || p.census.kept < p.census.capacity
+	return p.journal.Replaced > 0 || p.journal.Retargeted || p.journal.Surge() > 0 || p.census.kept < p.census.capacity
 }
 
 func (p *planner) failedGates() (causes []string) {

@@ -43,6 +43,8 @@ type Journal struct {
 	Resurges int
 	Failures int
 	Replaced int
+	// Drains means that the instances are being treated as Kubernetes nodes.
+	Drains bool
 	// Proven means that the canary has passed.
 	Proven bool
 

@@ -117,11 +117,15 @@ func (r *run) rideOut(err error) error {
 	if time.Since(r.troubleSince) >= limit {
 		return fmt.Errorf("still failing after %s: %w", limit, err)
 	}
-	if message := err.Error(); message != r.trouble {
-		r.trouble = message
-		r.report(Event{Kind: EventInfo, Message: "paused, and trying again: " + message})
-	}
+	r.explainPause("paused, and trying again: " + err.Error())
 	return nil
+}
+
+func (r *run) explainPause(message string) {
+	if message != r.trouble {
+		r.trouble = message
+		r.report(Event{Kind: EventInfo, Message: message})
+	}
 }
 
 // step is one look and what follows from it. soon means that the next need not wait a whole poll.
@@ -141,7 +145,7 @@ func (r *run) step(ctx context.Context) (soon bool, err error) {
 	case err != nil:
 		return false, err
 	case standing == waitingForLease:
-		r.show(Progress{Course: stored.Course, WaitingFor: "the lease of " + r.keeper.awaited.holder + " to lapse (--take-over does not wait)"})
+		r.explainPause("waiting for the lease of " + r.keeper.awaited.holder + " to lapse (--take-over does not wait)")
 		return false, nil
 	case standing == lagging:
 		return true, nil

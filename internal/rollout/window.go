@@ -119,7 +119,9 @@ func (p *planner) withinFloor(victims []*member) []*member {
 	}
 	canaryRoom := p.launchable()
 	for i, m := range victims {
-		if p.inCanary() && cost(m) > 0 && canaryRoom <= 0 || cost(m) > max(0, spareWithBroken) || m.ready && m.Weight > spare {
+		beyondCanary := p.inCanary() && cost(m) > 0 && canaryRoom <= 0
+		beyondFloor := cost(m) > max(0, spareWithBroken) || m.ready && m.Weight > spare
+		if beyondCanary || beyondFloor || p.awaitsZoneCounts(m) {
 			return victims[:i]
 		}
 		canaryRoom -= m.Weight
@@ -129,37 +131,6 @@ func (p *planner) withinFloor(victims []*member) []*member {
 		}
 	}
 	return victims
-}
-
-// orderVictims puts victims in an order that two runners agree on, and that the loss of its first
-// members does not change: each zone's are ranked from its last id, so the fullest zone gives first.
-func (p *planner) orderVictims(victims []*member) {
-	slices.SortFunc(victims, func(a, b *member) int { return cmp.Compare(b.ID, a.ID) })
-	type class struct {
-		zone            string
-		ready, outdated bool
-	}
-	seen := map[class]int{}
-	for _, m := range victims {
-		key := class{m.Zone, m.ready, m.outdated}
-		seen[key]++
-		m.rank = seen[key]
-	}
-	// A roll that stops takes back what it launched. Otherwise only the surplus is not outdated, and it goes last.
-	goesLater := func(m *member) bool { return m.outdated == (p.journal.Course == Stop) }
-	slices.SortFunc(victims, func(a, b *member) int {
-		if order := cmp.Or(
-			falseFirst(!a.holdsSlot(), !b.holdsSlot()),
-			a.drain.yieldedAt.Compare(b.drain.yieldedAt),
-			falseFirst(a.ready, b.ready),
-			falseFirst(a.veteran && a.Phase == InService, b.veteran && b.Phase == InService),
-			falseFirst(goesLater(a), goesLater(b)),
-			cmp.Compare(b.rank, a.rank),
-		); order != 0 {
-			return order
-		}
-		return cmp.Compare(a.Zone, b.Zone)
-	})
 }
 
 // awaitNew waits for launches and for new instances to become ready.
