@@ -28,6 +28,17 @@ type Request struct {
 	HealthCommand string
 	Alarms        []string
 	Nodes         NodeOptions
+
+	// Strategy is empty for that of the update policy, else that of the unfinished roll, else surge.
+	Strategy rollout.Strategy
+	// UpdatePolicy is the text of a CloudFormation UpdatePolicy, or of a template that holds one.
+	// UpdatePolicyResource chooses among a template's groups, by logical id.
+	UpdatePolicy         string
+	UpdatePolicyResource string
+	WaitForSignal        bool
+	// Given names the settings that the user gave, as problems spell them: "surge", "readyTimeout", "alarm".
+	// They win over the update policy, and a default does not.
+	Given []string
 }
 
 // Destination is where to point the group. The zero value is what the group names.
