@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/evenkeel/evenkeel/internal/kube"
 	"github.com/evenkeel/evenkeel/internal/sim/ekswire"
 	"github.com/evenkeel/evenkeel/internal/sim/kubelink"
 	"github.com/evenkeel/evenkeel/internal/sim/simeks"
@@ -64,7 +65,7 @@ func (o simEKSOptions) link(ctx context.Context, service *simeks.Service, log io
 	if err != nil {
 		return simAddition{}, usageError{fmt.Errorf("--webhook-listen: %w", err)}
 	}
-	config, err := kubelink.LoadKubeconfig(o.kubeconfig)
+	cluster, err := kube.Connect(ctx, kube.Source{Kubeconfig: o.kubeconfig})
 	if err != nil {
 		return simAddition{}, err
 	}
@@ -75,7 +76,7 @@ func (o simEKSOptions) link(ctx context.Context, service *simeks.Service, log io
 	if err != nil {
 		return simAddition{}, fmt.Errorf("starting the authentication webhook: %w", err)
 	}
-	link, err := kubelink.Connect(ctx, service, "", config)
+	link, err := kubelink.Connect(ctx, service, "", cluster.Config)
 	if err != nil {
 		return simAddition{}, errors.Join(err, socket.Close())
 	}

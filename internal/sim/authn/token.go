@@ -22,8 +22,8 @@ const (
 	tokenPrefix   = "k8s-aws-v1."
 	maxTokenBytes = 4096
 	clusterHeader = "x-k8s-aws-id"
-	// Lifetime counts from X-Amz-Date, whatever X-Amz-Expires says.
-	Lifetime = 15 * time.Minute
+	// lifetime counts from X-Amz-Date, whatever X-Amz-Expires says.
+	lifetime = 15 * time.Minute
 )
 
 var knownParameters = []string{
@@ -34,7 +34,6 @@ var knownParameters = []string{
 // Token is a presigned GetCallerIdentity request of the right form. Its signature is not yet checked.
 type Token struct {
 	AccessKeyID string
-	SignedAt    time.Time
 
 	request *url.URL
 	// scope is the credential's date, region, service and terminator.
@@ -67,14 +66,14 @@ func ParseToken(bearer string, now time.Time) (Token, error) {
 	if err != nil {
 		return Token{}, fmt.Errorf("reading the token's X-Amz-Date: %w", err)
 	}
-	if now.After(signedAt.Add(Lifetime)) {
-		return Token{}, fmt.Errorf("the token expired at %s", signedAt.Add(Lifetime).Format(time.RFC3339))
+	if now.After(signedAt.Add(lifetime)) {
+		return Token{}, fmt.Errorf("the token expired at %s", signedAt.Add(lifetime).Format(time.RFC3339))
 	}
 	credential := strings.Split(query.Get("X-Amz-Credential"), "/")
 	if len(credential) != 5 || credential[3] != "sts" {
 		return Token{}, errors.New("the token's X-Amz-Credential is not one for STS")
 	}
-	return Token{AccessKeyID: credential[0], SignedAt: signedAt, request: request, scope: credential[1:]}, nil
+	return Token{AccessKeyID: credential[0], request: request, scope: credential[1:]}, nil
 }
 
 func decodeToken(bearer string) (*url.URL, error) {

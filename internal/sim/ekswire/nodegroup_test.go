@@ -218,3 +218,26 @@ func TestHealthIssuesFollowFromTheState(t *testing.T) {
 		})
 	}
 }
+
+func TestShrinkingWaitsForADrainAndThenGivesUp(t *testing.T) {
+	simulate(t, simeks.Readings{}, func(r rig) {
+		r.Cluster("prod", simeks.ModeAPI)
+		r.Nodegroup("prod", "general", 2)
+		r.Must(r.BlockDrains("prod", "general", true))
+		shrink := &eks.UpdateNodegroupConfigInput{ClusterName: prod, NodegroupName: general, ScalingConfig: &types.NodegroupScalingConfig{DesiredSize: new(int32(1))}}
+		r.await(general, must(r.client.UpdateNodegroupConfig(r.Context(), shrink)).Update)
+		leaving := func() sim.State { return r.aws.Ended(r.Group("prod", "general").Name)[0].State }
+		time.Sleep(14 * time.Minute)
+		r.equal(leaving(), sim.TerminatingWait)
+		time.Sleep(2 * time.Minute)
+		r.equal(leaving(), sim.Terminated)
+	})
+}
+
+func TestAnIssueThatATestSetsDegradesTheGroup(t *testing.T) {
+	simulate(t, simeks.Readings{}, func(r rig) {
+		r.Must(r.AddSample())
+		r.Must(r.SetIssues("prod", "general", simeks.Issue{Code: "InsufficientFreeAddresses"}))
+		r.equal([]any{r.described().Status, r.issues()}, []any{types.NodegroupStatusDegraded, []string{"InsufficientFreeAddresses"}})
+	})
+}

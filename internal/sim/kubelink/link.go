@@ -63,7 +63,7 @@ func Connect(ctx context.Context, service *simeks.Service, cluster string, confi
 		return nil, fmt.Errorf("the simulator writes Nodes, RBAC and aws-auth, so it links only to a throwaway API server on loopback, not to %q", config.Host)
 	}
 	config = rest.CopyConfig(config)
-	config.QPS, config.UserAgent, config.Timeout = -1, UserAgent, requestTimeout
+	config.QPS, config.RateLimiter, config.UserAgent, config.Timeout = -1, nil, UserAgent, requestTimeout
 	core, coreErr := coreclient.NewForConfig(config)
 	rbac, rbacErr := rbacclient.NewForConfig(config)
 	if err := cmp.Or(coreErr, rbacErr, rest.LoadTLSFiles(config)); err != nil {
