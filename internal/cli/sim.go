@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/evenkeel/evenkeel/internal/rollout"
 	"github.com/evenkeel/evenkeel/internal/sim"
 	"github.com/evenkeel/evenkeel/internal/sim/wire"
 )
@@ -112,7 +112,7 @@ func (a *app) announceSim(endpoint string, environment []string, envFile string)
 	for _, pair := range environment {
 		name, value, _ := strings.Cut(pair, "=")
 		variables[name] = value
-		script += "export " + name + "=" + simShellWord(value) + "\n"
+		script += "export " + name + "=" + rollout.ShellWord(value) + "\n"
 	}
 	if envFile != "" {
 		if err := writeEnvFile(envFile, script); err != nil {
@@ -129,15 +129,6 @@ func (a *app) announceSim(endpoint string, environment []string, envFile string)
 	}
 	_, err := fmt.Fprint(a.Out, script)
 	return err
-}
-
-var simPlainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
-func simShellWord(text string) string {
-	if simPlainWord.MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
 
 // writeEnvFile makes the file appear whole, because scripts wait for it. It

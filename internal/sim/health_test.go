@@ -78,9 +78,9 @@ func TestGraceHidesABadImage(t *testing.T) {
 			r.Outdated("web", 1, r.Behind(sim.Balancer{Name: "web"}), func(spec *sim.GroupSpec) { spec.HealthCheckType, spec.Grace = checks, 5*time.Minute })
 			r.SetImage(newImage, sim.ImageFault{NeverHealthy: true})
 			r.ok(r.setDesired(2))
-			time.Sleep(6*time.Minute - 1)
+			time.Sleep(6*time.Minute - time.Nanosecond)
 			r.wantStates(map[string]int{"InService": 2})
-			time.Sleep(1)
+			time.Sleep(time.Nanosecond)
 			equal(r, "replaced with checks of type "+checks, r.endReasons()[sim.EndedByHealth], replaced)
 		})
 	}

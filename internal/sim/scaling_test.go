@@ -19,10 +19,10 @@ func TestALaunchTakesExactlyItsSeededBootTime(t *testing.T) {
 			boot := sim.Get(r.World, func(c *sim.Cloud) time.Duration { return c.BootTime("web", 0) })
 			boots = append(boots, boot)
 			r.ok(r.setDesired(3))
-			time.Sleep(boot - 1)
+			time.Sleep(boot - time.Nanosecond)
 			r.wantStates(map[string]int{"InService": 2, "Pending": 1})
 			r.contains(r.activities()[0].Cause, "increasing the capacity from 2 to 3")
-			time.Sleep(1)
+			time.Sleep(time.Nanosecond)
 			r.wantStates(map[string]int{"InService": 3})
 			equal(r, "images", r.Images("web"), map[string]int{oldImage: 2, newImage: 1})
 			equal(r, "activity", r.activities()[0].StatusCode, "Successful")
@@ -100,6 +100,26 @@ func TestWeightsCountUnits(t *testing.T) {
 	})
 }
 
+func TestNewWeightsRepriceRunningInstances(t *testing.T) {
+	simulate(t, sim.Options{}, func(r *rig) {
+		r.Current("web", 4, func(spec *sim.GroupSpec) {
+			spec.Source.Overrides = []sim.Override{{InstanceType: "m5.large", Weight: 2}}
+		})
+		update := func(template types.LaunchTemplate) error {
+			return failure(r.scaling.UpdateAutoScalingGroup(r.t.Context(), &autoscaling.UpdateAutoScalingGroupInput{
+				AutoScalingGroupName: web, MixedInstancesPolicy: &types.MixedInstancesPolicy{LaunchTemplate: &template},
+			}))
+		}
+		r.refused(update(*r.describe().MixedInstancesPolicy.LaunchTemplate), "ValidationError", "either launchTemplateId or LaunchTemplateName")
+		lines := []types.LaunchTemplateOverrides{{InstanceType: new("m5.large"), WeightedCapacity: new("1")}, {InstanceType: new("c5.large")}}
+		r.refused(update(types.LaunchTemplate{Overrides: lines}), "ValidationError", "for all of them")
+		r.ok(update(types.LaunchTemplate{Overrides: lines[:1]}))
+		r.wantStates(map[string]int{"InService": 2, "Pending": 2})
+		equal(r, "weight", *r.describe().Instances[0].WeightedCapacity, "1")
+		equal(r, "the omitted template", *r.describe().MixedInstancesPolicy.LaunchTemplate.LaunchTemplateSpecification.Version, "$Latest")
+	})
+}
+
 func TestRebalanceLaunchesBeforeItTerminates(t *testing.T) {
 	simulate(t, sim.Options{}, func(r *rig) {
 		r.Current("web", 6, func(spec *sim.GroupSpec) { spec.Max = 6 })
@@ -162,7 +182,10 @@ func TestStandby(t *testing.T) {
 
 func TestAWarmPoolHandsOutStaleInstances(t *testing.T) {
 	simulate(t, sim.Options{}, func(r *rig) {
-		r.Outdated("web", 2, func(spec *sim.GroupSpec) { spec.WarmPool = &sim.WarmPool{ReuseOnScaleIn: true} })
+		r.Current("web", 2)
+		must(r.scaling.PutWarmPool(r.t.Context(), &autoscaling.PutWarmPoolInput{AutoScalingGroupName: web, InstanceReusePolicy: &types.InstanceReusePolicy{ReuseOnScaleIn: new(true)}}))
+		time.Sleep(settle)
+		r.AddVersion("web", sim.Image(newImage))
 		pool := func() []types.Instance {
 			return must(r.scaling.DescribeWarmPool(r.t.Context(), &autoscaling.DescribeWarmPoolInput{AutoScalingGroupName: web})).Instances
 		}
@@ -178,6 +201,9 @@ func TestAWarmPoolHandsOutStaleInstances(t *testing.T) {
 		r.terminateInEC2(*pool()[0].InstanceId, *pool()[1].InstanceId)
 		time.Sleep(settle)
 		equal(r, "refilled versions", []string{*pool()[0].LaunchTemplate.Version, *pool()[1].LaunchTemplate.Version}, []string{"2", "2"})
+		must(r.scaling.DeleteWarmPool(r.t.Context(), &autoscaling.DeleteWarmPoolInput{AutoScalingGroupName: web}))
+		time.Sleep(settle)
+		equal(r, "pool after deletion", len(pool()), 0)
 	})
 }
 
