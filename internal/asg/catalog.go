@@ -156,6 +156,13 @@ func (c *catalog) readConfigurations(ctx context.Context, names []string) error 
 	return nil
 }
 
+// NoTemplateError is a launch template that does not exist in the session's account and region.
+type NoTemplateError struct{ Name, Region string }
+
+func (e *NoTemplateError) Error() string {
+	return fmt.Sprintf("there is no launch template named %q in %s", e.Name, e.Region)
+}
+
 // TemplateID finds a launch template by name.
 func TemplateID(ctx context.Context, session *awsapi.Session, name string) (string, error) {
 	found, err := describeVersions(ctx, session, &ec2.DescribeLaunchTemplateVersionsInput{LaunchTemplateName: &name, Versions: []string{rollout.Default}})
@@ -163,7 +170,7 @@ func TemplateID(ctx context.Context, session *awsapi.Session, name string) (stri
 	case err != nil && !awsapi.HasCode(err, missingTemplateCodes...):
 		return "", err
 	case len(found) == 0:
-		return "", fmt.Errorf("there is no launch template named %q in %s", name, session.Config.Region)
+		return "", &NoTemplateError{Name: name, Region: session.Config.Region}
 	}
 	return aws.ToString(found[0].LaunchTemplateId), nil
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
 	"github.com/pulumi/pulumi/sdk/v3/go/common/diag"
@@ -75,6 +76,14 @@ func (c *Call) Known(paths ...string) bool {
 // Given reports whether an input has a value, known or not. A default counts.
 func (c *Call) Given(path string) bool { return !c.input(path).IsNull() }
 
+// InputNames lists the top-level inputs that are declared.
+func (c *Call) InputNames() (names []string) {
+	for _, f := range c.shape.fields {
+		names = append(names, f.name)
+	}
+	return names
+}
+
 func (c *Call) input(path string) property.Value {
 	_, value := c.shape.follow(property.New(c.inputs), path)
 	return value
@@ -98,7 +107,7 @@ func (c *Call) say(send func(Host, context.Context, diag.Severity, resource.URN,
 
 // explain words an error for the engine, with the reason that ctx ended and without secrets.
 func (c *Call) explain(ctx context.Context, err error) error {
-	if cause := context.Cause(ctx); cause != nil && !errors.Is(err, cause) {
+	if cause := context.Cause(ctx); cause != nil && !strings.Contains(err.Error(), cause.Error()) {
 		err = fmt.Errorf("%w: %w", cause, err)
 	}
 	return errors.New(c.secrets.redact(err.Error()))
@@ -149,11 +158,8 @@ type Check[I, O any] struct {
 	request *pulumirpc.CheckRequest
 }
 
-// Changed reports whether the input differs from the stored one, or is unknown. It is false if Old is nil.
-func (c *Check[I, O]) Changed(path string) bool {
-	c.input(path)
-	return len(c.differences().touching(path)) > 0
-}
+// Changed is as for Diff. It is false if Old is nil.
+func (c *Check[I, O]) Changed(paths ...string) bool { return c.changed(c.differences(), paths) }
 
 // Replacing lists the changed inputs that are tagged "replace".
 func (c *Check[I, O]) Replacing() []string { return c.differences().replacing() }

@@ -2,11 +2,16 @@ package typed
 
 import (
 	"cmp"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/property"
+	"github.com/pulumi/pulumi/sdk/v3/go/propertyrpc"
 )
 
 const (
@@ -58,6 +63,14 @@ func (s secrets) mark(properties property.Map) property.Map {
 		}
 		return value
 	}).AsMap()
+}
+
+// Digest identifies a value, whichever parts of it are secret. Without the key it tells nothing of them.
+func Digest(value property.Value, key string) string {
+	digest := hmac.New(sha256.New, []byte(key))
+	// Unlike JSON, Go's syntax has a form for every value, and it sorts maps too.
+	fmt.Fprintf(digest, "%#v", propertyrpc.MarshalValue(revealed(value)).AsInterface())
+	return hex.EncodeToString(digest.Sum(nil))
 }
 
 func revealed(value property.Value) property.Value {
