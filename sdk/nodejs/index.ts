@@ -5,11 +5,44 @@ import * as pulumi from "@pulumi/pulumi";
 import * as utilities from "./utilities";
 
 // Export members:
+export { AccessMappingArgs } from "./accessMapping";
+export type AccessMapping = import("./accessMapping").AccessMapping;
+export const AccessMapping: typeof import("./accessMapping").AccessMapping = null as any;
+utilities.lazyLoad(exports, ["AccessMapping"], () => require("./accessMapping"));
+
+export { ClusterArgs } from "./cluster";
+export type Cluster = import("./cluster").Cluster;
+export const Cluster: typeof import("./cluster").Cluster = null as any;
+utilities.lazyLoad(exports, ["Cluster"], () => require("./cluster"));
+
+export { GetKubeconfigArgs, GetKubeconfigResult, GetKubeconfigOutputArgs } from "./getKubeconfig";
+export const getKubeconfig: typeof import("./getKubeconfig").getKubeconfig = null as any;
+export const getKubeconfigOutput: typeof import("./getKubeconfig").getKubeconfigOutput = null as any;
+utilities.lazyLoad(exports, ["getKubeconfig","getKubeconfigOutput"], () => require("./getKubeconfig"));
+
+export { GetStatusArgs, GetStatusResult, GetStatusOutputArgs } from "./getStatus";
+export const getStatus: typeof import("./getStatus").getStatus = null as any;
+export const getStatusOutput: typeof import("./getStatus").getStatusOutput = null as any;
+utilities.lazyLoad(exports, ["getStatus","getStatusOutput"], () => require("./getStatus"));
+
+export { NodeGroupArgs } from "./nodeGroup";
+export type NodeGroup = import("./nodeGroup").NodeGroup;
+export const NodeGroup: typeof import("./nodeGroup").NodeGroup = null as any;
+utilities.lazyLoad(exports, ["NodeGroup"], () => require("./nodeGroup"));
+
 export { ProviderArgs } from "./provider";
 export type Provider = import("./provider").Provider;
 export const Provider: typeof import("./provider").Provider = null as any;
 utilities.lazyLoad(exports, ["Provider"], () => require("./provider"));
 
+export { RolloutArgs } from "./rollout";
+export type Rollout = import("./rollout").Rollout;
+export const Rollout: typeof import("./rollout").Rollout = null as any;
+utilities.lazyLoad(exports, ["Rollout"], () => require("./rollout"));
+
+
+// Export enums:
+export * from "./types/enums";
 
 // Export sub-modules:
 import * as config from "./config";
@@ -19,6 +52,25 @@ export {
     config,
     types,
 };
+
+const _module = {
+    version: utilities.getVersion(),
+    construct: (name: string, type: string, urn: string): pulumi.Resource => {
+        switch (type) {
+            case "evenkeel:index:AccessMapping":
+                return new AccessMapping(name, <any>undefined, { urn })
+            case "evenkeel:index:Cluster":
+                return new Cluster(name, <any>undefined, { urn })
+            case "evenkeel:index:NodeGroup":
+                return new NodeGroup(name, <any>undefined, { urn })
+            case "evenkeel:index:Rollout":
+                return new Rollout(name, <any>undefined, { urn })
+            default:
+                throw new Error(`unknown resource type ${type}`);
+        }
+    },
+};
+pulumi.runtime.registerResourceModule("evenkeel", "index", _module)
 pulumi.runtime.registerResourcePackage("evenkeel", {
     version: utilities.getVersion(),
     constructProvider: (name: string, type: string, urn: string): pulumi.ProviderResource => {

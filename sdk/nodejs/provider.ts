@@ -4,6 +4,7 @@
 import * as pulumi from "@pulumi/pulumi";
 import * as inputs from "./types/input";
 import * as outputs from "./types/output";
+import * as enums from "./types/enums";
 import * as utilities from "./utilities";
 
 /**
@@ -54,7 +55,7 @@ export interface ProviderArgs {
     /**
      * The only accounts that the provider may act in.
      */
-    allowedAccountIds?: pulumi.Input<pulumi.Input<number | string>[] | undefined>;
+    allowedAccountIds?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
      * A role to assume with the credentials that were found.
      */

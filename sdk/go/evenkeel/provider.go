@@ -34,7 +34,7 @@ func NewProvider(ctx *pulumi.Context,
 
 type providerArgs struct {
 	// The only accounts that the provider may act in.
-	AllowedAccountIds []interface{} `pulumi:"allowedAccountIds"`
+	AllowedAccountIds []string `pulumi:"allowedAccountIds"`
 	// A role to assume with the credentials that were found.
 	AssumeRole *ProviderAssumeRole `pulumi:"assumeRole"`
 	// One URL for every AWS service, such as that of evenkeel sim. Falls back on AWS_ENDPOINT_URL.
@@ -48,7 +48,7 @@ type providerArgs struct {
 // The set of arguments for constructing a Provider resource.
 type ProviderArgs struct {
 	// The only accounts that the provider may act in.
-	AllowedAccountIds pulumi.ArrayInput
+	AllowedAccountIds pulumi.StringArrayInput
 	// A role to assume with the credentials that were found.
 	AssumeRole ProviderAssumeRolePtrInput
 	// One URL for every AWS service, such as that of evenkeel sim. Falls back on AWS_ENDPOINT_URL.

@@ -13,6 +13,2837 @@ import (
 
 var _ = internal.GetEnvOrDefault
 
+type AccessMappingPolicy struct {
+	// The policy's name, such as AmazonEKSViewPolicy, or its ARN.
+	Name string `pulumi:"name"`
+	// The namespaces that it is limited to. Leave it out for the whole cluster.
+	Namespaces []string `pulumi:"namespaces"`
+}
+
+// AccessMappingPolicyInput is an input type that accepts AccessMappingPolicyArgs and AccessMappingPolicyOutput values.
+// You can construct a concrete instance of `AccessMappingPolicyInput` via:
+//
+//	AccessMappingPolicyArgs{...}
+type AccessMappingPolicyInput interface {
+	pulumi.Input
+
+	ToAccessMappingPolicyOutput() AccessMappingPolicyOutput
+	ToAccessMappingPolicyOutputWithContext(context.Context) AccessMappingPolicyOutput
+}
+
+type AccessMappingPolicyArgs struct {
+	// The policy's name, such as AmazonEKSViewPolicy, or its ARN.
+	Name pulumi.StringInput `pulumi:"name"`
+	// The namespaces that it is limited to. Leave it out for the whole cluster.
+	Namespaces pulumi.StringArrayInput `pulumi:"namespaces"`
+}
+
+func (AccessMappingPolicyArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*AccessMappingPolicy)(nil)).Elem()
+}
+
+func (i AccessMappingPolicyArgs) ToAccessMappingPolicyOutput() AccessMappingPolicyOutput {
+	return i.ToAccessMappingPolicyOutputWithContext(context.Background())
+}
+
+func (i AccessMappingPolicyArgs) ToAccessMappingPolicyOutputWithContext(ctx context.Context) AccessMappingPolicyOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(AccessMappingPolicyOutput)
+}
+
+// AccessMappingPolicyArrayInput is an input type that accepts AccessMappingPolicyArray and AccessMappingPolicyArrayOutput values.
+// You can construct a concrete instance of `AccessMappingPolicyArrayInput` via:
+//
+//	AccessMappingPolicyArray{ AccessMappingPolicyArgs{...} }
+type AccessMappingPolicyArrayInput interface {
+	pulumi.Input
+
+	ToAccessMappingPolicyArrayOutput() AccessMappingPolicyArrayOutput
+	ToAccessMappingPolicyArrayOutputWithContext(context.Context) AccessMappingPolicyArrayOutput
+}
+
+type AccessMappingPolicyArray []AccessMappingPolicyInput
+
+func (AccessMappingPolicyArray) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]AccessMappingPolicy)(nil)).Elem()
+}
+
+func (i AccessMappingPolicyArray) ToAccessMappingPolicyArrayOutput() AccessMappingPolicyArrayOutput {
+	return i.ToAccessMappingPolicyArrayOutputWithContext(context.Background())
+}
+
+func (i AccessMappingPolicyArray) ToAccessMappingPolicyArrayOutputWithContext(ctx context.Context) AccessMappingPolicyArrayOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(AccessMappingPolicyArrayOutput)
+}
+
+type AccessMappingPolicyOutput struct{ *pulumi.OutputState }
+
+func (AccessMappingPolicyOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*AccessMappingPolicy)(nil)).Elem()
+}
+
+func (o AccessMappingPolicyOutput) ToAccessMappingPolicyOutput() AccessMappingPolicyOutput {
+	return o
+}
+
+func (o AccessMappingPolicyOutput) ToAccessMappingPolicyOutputWithContext(ctx context.Context) AccessMappingPolicyOutput {
+	return o
+}
+
+// The policy's name, such as AmazonEKSViewPolicy, or its ARN.
+func (o AccessMappingPolicyOutput) Name() pulumi.StringOutput {
+	return o.ApplyT(func(v AccessMappingPolicy) string { return v.Name }).(pulumi.StringOutput)
+}
+
+// The namespaces that it is limited to. Leave it out for the whole cluster.
+func (o AccessMappingPolicyOutput) Namespaces() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v AccessMappingPolicy) []string { return v.Namespaces }).(pulumi.StringArrayOutput)
+}
+
+type AccessMappingPolicyArrayOutput struct{ *pulumi.OutputState }
+
+func (AccessMappingPolicyArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]AccessMappingPolicy)(nil)).Elem()
+}
+
+func (o AccessMappingPolicyArrayOutput) ToAccessMappingPolicyArrayOutput() AccessMappingPolicyArrayOutput {
+	return o
+}
+
+func (o AccessMappingPolicyArrayOutput) ToAccessMappingPolicyArrayOutputWithContext(ctx context.Context) AccessMappingPolicyArrayOutput {
+	return o
+}
+
+func (o AccessMappingPolicyArrayOutput) Index(i pulumi.IntInput) AccessMappingPolicyOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) AccessMappingPolicy {
+		return vs[0].([]AccessMappingPolicy)[vs[1].(int)]
+	}).(AccessMappingPolicyOutput)
+}
+
+type ClusterRoleMapping struct {
+	// Kubernetes groups. In an access entry, system:masters becomes AmazonEKSClusterAdminPolicy.
+	Groups []string `pulumi:"groups"`
+	// The role's ARN, with or without its path.
+	RoleArn string `pulumi:"roleArn"`
+	// The name in Kubernetes. It may hold placeholders such as {{SessionName}}. The default is the session's or user's ARN.
+	Username *string `pulumi:"username"`
+}
+
+// ClusterRoleMappingInput is an input type that accepts ClusterRoleMappingArgs and ClusterRoleMappingOutput values.
+// You can construct a concrete instance of `ClusterRoleMappingInput` via:
+//
+//	ClusterRoleMappingArgs{...}
+type ClusterRoleMappingInput interface {
+	pulumi.Input
+
+	ToClusterRoleMappingOutput() ClusterRoleMappingOutput
+	ToClusterRoleMappingOutputWithContext(context.Context) ClusterRoleMappingOutput
+}
+
+type ClusterRoleMappingArgs struct {
+	// Kubernetes groups. In an access entry, system:masters becomes AmazonEKSClusterAdminPolicy.
+	Groups pulumi.StringArrayInput `pulumi:"groups"`
+	// The role's ARN, with or without its path.
+	RoleArn pulumi.StringInput `pulumi:"roleArn"`
+	// The name in Kubernetes. It may hold placeholders such as {{SessionName}}. The default is the session's or user's ARN.
+	Username pulumi.StringPtrInput `pulumi:"username"`
+}
+
+func (ClusterRoleMappingArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*ClusterRoleMapping)(nil)).Elem()
+}
+
+func (i ClusterRoleMappingArgs) ToClusterRoleMappingOutput() ClusterRoleMappingOutput {
+	return i.ToClusterRoleMappingOutputWithContext(context.Background())
+}
+
+func (i ClusterRoleMappingArgs) ToClusterRoleMappingOutputWithContext(ctx context.Context) ClusterRoleMappingOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ClusterRoleMappingOutput)
+}
+
+// ClusterRoleMappingArrayInput is an input type that accepts ClusterRoleMappingArray and ClusterRoleMappingArrayOutput values.
+// You can construct a concrete instance of `ClusterRoleMappingArrayInput` via:
+//
+//	ClusterRoleMappingArray{ ClusterRoleMappingArgs{...} }
+type ClusterRoleMappingArrayInput interface {
+	pulumi.Input
+
+	ToClusterRoleMappingArrayOutput() ClusterRoleMappingArrayOutput
+	ToClusterRoleMappingArrayOutputWithContext(context.Context) ClusterRoleMappingArrayOutput
+}
+
+type ClusterRoleMappingArray []ClusterRoleMappingInput
+
+func (ClusterRoleMappingArray) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]ClusterRoleMapping)(nil)).Elem()
+}
+
+func (i ClusterRoleMappingArray) ToClusterRoleMappingArrayOutput() ClusterRoleMappingArrayOutput {
+	return i.ToClusterRoleMappingArrayOutputWithContext(context.Background())
+}
+
+func (i ClusterRoleMappingArray) ToClusterRoleMappingArrayOutputWithContext(ctx context.Context) ClusterRoleMappingArrayOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ClusterRoleMappingArrayOutput)
+}
+
+type ClusterRoleMappingOutput struct{ *pulumi.OutputState }
+
+func (ClusterRoleMappingOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*ClusterRoleMapping)(nil)).Elem()
+}
+
+func (o ClusterRoleMappingOutput) ToClusterRoleMappingOutput() ClusterRoleMappingOutput {
+	return o
+}
+
+func (o ClusterRoleMappingOutput) ToClusterRoleMappingOutputWithContext(ctx context.Context) ClusterRoleMappingOutput {
+	return o
+}
+
+// Kubernetes groups. In an access entry, system:masters becomes AmazonEKSClusterAdminPolicy.
+func (o ClusterRoleMappingOutput) Groups() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v ClusterRoleMapping) []string { return v.Groups }).(pulumi.StringArrayOutput)
+}
+
+// The role's ARN, with or without its path.
+func (o ClusterRoleMappingOutput) RoleArn() pulumi.StringOutput {
+	return o.ApplyT(func(v ClusterRoleMapping) string { return v.RoleArn }).(pulumi.StringOutput)
+}
+
+// The name in Kubernetes. It may hold placeholders such as {{SessionName}}. The default is the session's or user's ARN.
+func (o ClusterRoleMappingOutput) Username() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v ClusterRoleMapping) *string { return v.Username }).(pulumi.StringPtrOutput)
+}
+
+type ClusterRoleMappingArrayOutput struct{ *pulumi.OutputState }
+
+func (ClusterRoleMappingArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]ClusterRoleMapping)(nil)).Elem()
+}
+
+func (o ClusterRoleMappingArrayOutput) ToClusterRoleMappingArrayOutput() ClusterRoleMappingArrayOutput {
+	return o
+}
+
+func (o ClusterRoleMappingArrayOutput) ToClusterRoleMappingArrayOutputWithContext(ctx context.Context) ClusterRoleMappingArrayOutput {
+	return o
+}
+
+func (o ClusterRoleMappingArrayOutput) Index(i pulumi.IntInput) ClusterRoleMappingOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) ClusterRoleMapping {
+		return vs[0].([]ClusterRoleMapping)[vs[1].(int)]
+	}).(ClusterRoleMappingOutput)
+}
+
+type ClusterUserMapping struct {
+	// Kubernetes groups. In an access entry, system:masters becomes AmazonEKSClusterAdminPolicy.
+	Groups []string `pulumi:"groups"`
+	// The user's ARN.
+	UserArn string `pulumi:"userArn"`
+	// The name in Kubernetes. It may hold placeholders such as {{SessionName}}. The default is the session's or user's ARN.
+	Username *string `pulumi:"username"`
+}
+
+// ClusterUserMappingInput is an input type that accepts ClusterUserMappingArgs and ClusterUserMappingOutput values.
+// You can construct a concrete instance of `ClusterUserMappingInput` via:
+//
+//	ClusterUserMappingArgs{...}
+type ClusterUserMappingInput interface {
+	pulumi.Input
+
+	ToClusterUserMappingOutput() ClusterUserMappingOutput
+	ToClusterUserMappingOutputWithContext(context.Context) ClusterUserMappingOutput
+}
+
+type ClusterUserMappingArgs struct {
+	// Kubernetes groups. In an access entry, system:masters becomes AmazonEKSClusterAdminPolicy.
+	Groups pulumi.StringArrayInput `pulumi:"groups"`
+	// The user's ARN.
+	UserArn pulumi.StringInput `pulumi:"userArn"`
+	// The name in Kubernetes. It may hold placeholders such as {{SessionName}}. The default is the session's or user's ARN.
+	Username pulumi.StringPtrInput `pulumi:"username"`
+}
+
+func (ClusterUserMappingArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*ClusterUserMapping)(nil)).Elem()
+}
+
+func (i ClusterUserMappingArgs) ToClusterUserMappingOutput() ClusterUserMappingOutput {
+	return i.ToClusterUserMappingOutputWithContext(context.Background())
+}
+
+func (i ClusterUserMappingArgs) ToClusterUserMappingOutputWithContext(ctx context.Context) ClusterUserMappingOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ClusterUserMappingOutput)
+}
+
+// ClusterUserMappingArrayInput is an input type that accepts ClusterUserMappingArray and ClusterUserMappingArrayOutput values.
+// You can construct a concrete instance of `ClusterUserMappingArrayInput` via:
+//
+//	ClusterUserMappingArray{ ClusterUserMappingArgs{...} }
+type ClusterUserMappingArrayInput interface {
+	pulumi.Input
+
+	ToClusterUserMappingArrayOutput() ClusterUserMappingArrayOutput
+	ToClusterUserMappingArrayOutputWithContext(context.Context) ClusterUserMappingArrayOutput
+}
+
+type ClusterUserMappingArray []ClusterUserMappingInput
+
+func (ClusterUserMappingArray) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]ClusterUserMapping)(nil)).Elem()
+}
+
+func (i ClusterUserMappingArray) ToClusterUserMappingArrayOutput() ClusterUserMappingArrayOutput {
+	return i.ToClusterUserMappingArrayOutputWithContext(context.Background())
+}
+
+func (i ClusterUserMappingArray) ToClusterUserMappingArrayOutputWithContext(ctx context.Context) ClusterUserMappingArrayOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(ClusterUserMappingArrayOutput)
+}
+
+type ClusterUserMappingOutput struct{ *pulumi.OutputState }
+
+func (ClusterUserMappingOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*ClusterUserMapping)(nil)).Elem()
+}
+
+func (o ClusterUserMappingOutput) ToClusterUserMappingOutput() ClusterUserMappingOutput {
+	return o
+}
+
+func (o ClusterUserMappingOutput) ToClusterUserMappingOutputWithContext(ctx context.Context) ClusterUserMappingOutput {
+	return o
+}
+
+// Kubernetes groups. In an access entry, system:masters becomes AmazonEKSClusterAdminPolicy.
+func (o ClusterUserMappingOutput) Groups() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v ClusterUserMapping) []string { return v.Groups }).(pulumi.StringArrayOutput)
+}
+
+// The user's ARN.
+func (o ClusterUserMappingOutput) UserArn() pulumi.StringOutput {
+	return o.ApplyT(func(v ClusterUserMapping) string { return v.UserArn }).(pulumi.StringOutput)
+}
+
+// The name in Kubernetes. It may hold placeholders such as {{SessionName}}. The default is the session's or user's ARN.
+func (o ClusterUserMappingOutput) Username() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v ClusterUserMapping) *string { return v.Username }).(pulumi.StringPtrOutput)
+}
+
+type ClusterUserMappingArrayOutput struct{ *pulumi.OutputState }
+
+func (ClusterUserMappingArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]ClusterUserMapping)(nil)).Elem()
+}
+
+func (o ClusterUserMappingArrayOutput) ToClusterUserMappingArrayOutput() ClusterUserMappingArrayOutput {
+	return o
+}
+
+func (o ClusterUserMappingArrayOutput) ToClusterUserMappingArrayOutputWithContext(ctx context.Context) ClusterUserMappingArrayOutput {
+	return o
+}
+
+func (o ClusterUserMappingArrayOutput) Index(i pulumi.IntInput) ClusterUserMappingOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) ClusterUserMapping {
+		return vs[0].([]ClusterUserMapping)[vs[1].(int)]
+	}).(ClusterUserMappingOutput)
+}
+
+type Cohort struct {
+	// The fields in which they differ from the target.
+	Changes []LaunchChange `pulumi:"changes"`
+	// How many there are.
+	Count int `pulumi:"count"`
+	// Their ids, sorted.
+	InstanceIds []string `pulumi:"instanceIds"`
+	// Whether a roll would replace them.
+	Outdated bool `pulumi:"outdated"`
+	// What these instances were launched from.
+	Runs LaunchSource `pulumi:"runs"`
+	// Why they are outdated, or empty.
+	Why string `pulumi:"why"`
+}
+
+type CohortOutput struct{ *pulumi.OutputState }
+
+func (CohortOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*Cohort)(nil)).Elem()
+}
+
+func (o CohortOutput) ToCohortOutput() CohortOutput {
+	return o
+}
+
+func (o CohortOutput) ToCohortOutputWithContext(ctx context.Context) CohortOutput {
+	return o
+}
+
+// The fields in which they differ from the target.
+func (o CohortOutput) Changes() LaunchChangeArrayOutput {
+	return o.ApplyT(func(v Cohort) []LaunchChange { return v.Changes }).(LaunchChangeArrayOutput)
+}
+
+// How many there are.
+func (o CohortOutput) Count() pulumi.IntOutput {
+	return o.ApplyT(func(v Cohort) int { return v.Count }).(pulumi.IntOutput)
+}
+
+// Their ids, sorted.
+func (o CohortOutput) InstanceIds() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v Cohort) []string { return v.InstanceIds }).(pulumi.StringArrayOutput)
+}
+
+// Whether a roll would replace them.
+func (o CohortOutput) Outdated() pulumi.BoolOutput {
+	return o.ApplyT(func(v Cohort) bool { return v.Outdated }).(pulumi.BoolOutput)
+}
+
+// What these instances were launched from.
+func (o CohortOutput) Runs() LaunchSourceOutput {
+	return o.ApplyT(func(v Cohort) LaunchSource { return v.Runs }).(LaunchSourceOutput)
+}
+
+// Why they are outdated, or empty.
+func (o CohortOutput) Why() pulumi.StringOutput {
+	return o.ApplyT(func(v Cohort) string { return v.Why }).(pulumi.StringOutput)
+}
+
+type CohortArrayOutput struct{ *pulumi.OutputState }
+
+func (CohortArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]Cohort)(nil)).Elem()
+}
+
+func (o CohortArrayOutput) ToCohortArrayOutput() CohortArrayOutput {
+	return o
+}
+
+func (o CohortArrayOutput) ToCohortArrayOutputWithContext(ctx context.Context) CohortArrayOutput {
+	return o
+}
+
+func (o CohortArrayOutput) Index(i pulumi.IntInput) CohortOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) Cohort {
+		return vs[0].([]Cohort)[vs[1].(int)]
+	}).(CohortOutput)
+}
+
+type GroupSizes struct {
+	// The desired capacity.
+	Desired int `pulumi:"desired"`
+	// The maximum size.
+	Max int `pulumi:"max"`
+	// The minimum size.
+	Min int `pulumi:"min"`
+}
+
+type GroupSizesOutput struct{ *pulumi.OutputState }
+
+func (GroupSizesOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*GroupSizes)(nil)).Elem()
+}
+
+func (o GroupSizesOutput) ToGroupSizesOutput() GroupSizesOutput {
+	return o
+}
+
+func (o GroupSizesOutput) ToGroupSizesOutputWithContext(ctx context.Context) GroupSizesOutput {
+	return o
+}
+
+// The desired capacity.
+func (o GroupSizesOutput) Desired() pulumi.IntOutput {
+	return o.ApplyT(func(v GroupSizes) int { return v.Desired }).(pulumi.IntOutput)
+}
+
+// The maximum size.
+func (o GroupSizesOutput) Max() pulumi.IntOutput {
+	return o.ApplyT(func(v GroupSizes) int { return v.Max }).(pulumi.IntOutput)
+}
+
+// The minimum size.
+func (o GroupSizesOutput) Min() pulumi.IntOutput {
+	return o.ApplyT(func(v GroupSizes) int { return v.Min }).(pulumi.IntOutput)
+}
+
+type GroupStatus struct {
+	// The target that a rollback gave up, and that the next roll tries again.
+	Abandoned *LaunchSource `pulumi:"abandoned"`
+	// The group's ARN.
+	Arn string `pulumi:"arn"`
+	// The instances, grouped by what they run. Outdated ones come first.
+	Cohorts []Cohort `pulumi:"cohorts"`
+	// The group's name.
+	Group string `pulumi:"group"`
+	// How many instances there are, with those in Standby and without the warm pool.
+	Instances int `pulumi:"instances"`
+	// What the group launches from.
+	Names LaunchSource `pulumi:"names"`
+	// The newest versions of templates that the group is pinned behind.
+	Newer []NewerVersion `pulumi:"newer"`
+	// How many of them differ from the target.
+	Outdated int `pulumi:"outdated"`
+	// The other templates that a mixed instances policy names.
+	Overrides []LaunchSource `pulumi:"overrides"`
+	// Which service owns the group, if one does.
+	Owner string `pulumi:"owner"`
+	// The group's sizes now, which include the surge of an unfinished roll.
+	Sizes GroupSizes `pulumi:"sizes"`
+	// How many instances in the warm pool differ from the target.
+	StaleWarm int `pulumi:"staleWarm"`
+	// What a roll would bring the instances to.
+	Target LaunchSource `pulumi:"target"`
+	// The roll that is under way or was left unfinished.
+	Unfinished *UnfinishedRoll `pulumi:"unfinished"`
+	// Why the instances cannot be compared with the target, or empty.
+	Unreadable string `pulumi:"unreadable"`
+}
+
+type GroupStatusOutput struct{ *pulumi.OutputState }
+
+func (GroupStatusOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*GroupStatus)(nil)).Elem()
+}
+
+func (o GroupStatusOutput) ToGroupStatusOutput() GroupStatusOutput {
+	return o
+}
+
+func (o GroupStatusOutput) ToGroupStatusOutputWithContext(ctx context.Context) GroupStatusOutput {
+	return o
+}
+
+// The target that a rollback gave up, and that the next roll tries again.
+func (o GroupStatusOutput) Abandoned() LaunchSourcePtrOutput {
+	return o.ApplyT(func(v GroupStatus) *LaunchSource { return v.Abandoned }).(LaunchSourcePtrOutput)
+}
+
+// The group's ARN.
+func (o GroupStatusOutput) Arn() pulumi.StringOutput {
+	return o.ApplyT(func(v GroupStatus) string { return v.Arn }).(pulumi.StringOutput)
+}
+
+// The instances, grouped by what they run. Outdated ones come first.
+func (o GroupStatusOutput) Cohorts() CohortArrayOutput {
+	return o.ApplyT(func(v GroupStatus) []Cohort { return v.Cohorts }).(CohortArrayOutput)
+}
+
+// The group's name.
+func (o GroupStatusOutput) Group() pulumi.StringOutput {
+	return o.ApplyT(func(v GroupStatus) string { return v.Group }).(pulumi.StringOutput)
+}
+
+// How many instances there are, with those in Standby and without the warm pool.
+func (o GroupStatusOutput) Instances() pulumi.IntOutput {
+	return o.ApplyT(func(v GroupStatus) int { return v.Instances }).(pulumi.IntOutput)
+}
+
+// What the group launches from.
+func (o GroupStatusOutput) Names() LaunchSourceOutput {
+	return o.ApplyT(func(v GroupStatus) LaunchSource { return v.Names }).(LaunchSourceOutput)
+}
+
+// The newest versions of templates that the group is pinned behind.
+func (o GroupStatusOutput) Newer() NewerVersionArrayOutput {
+	return o.ApplyT(func(v GroupStatus) []NewerVersion { return v.Newer }).(NewerVersionArrayOutput)
+}
+
+// How many of them differ from the target.
+func (o GroupStatusOutput) Outdated() pulumi.IntOutput {
+	return o.ApplyT(func(v GroupStatus) int { return v.Outdated }).(pulumi.IntOutput)
+}
+
+// The other templates that a mixed instances policy names.
+func (o GroupStatusOutput) Overrides() LaunchSourceArrayOutput {
+	return o.ApplyT(func(v GroupStatus) []LaunchSource { return v.Overrides }).(LaunchSourceArrayOutput)
+}
+
+// Which service owns the group, if one does.
+func (o GroupStatusOutput) Owner() pulumi.StringOutput {
+	return o.ApplyT(func(v GroupStatus) string { return v.Owner }).(pulumi.StringOutput)
+}
+
+// The group's sizes now, which include the surge of an unfinished roll.
+func (o GroupStatusOutput) Sizes() GroupSizesOutput {
+	return o.ApplyT(func(v GroupStatus) GroupSizes { return v.Sizes }).(GroupSizesOutput)
+}
+
+// How many instances in the warm pool differ from the target.
+func (o GroupStatusOutput) StaleWarm() pulumi.IntOutput {
+	return o.ApplyT(func(v GroupStatus) int { return v.StaleWarm }).(pulumi.IntOutput)
+}
+
+// What a roll would bring the instances to.
+func (o GroupStatusOutput) Target() LaunchSourceOutput {
+	return o.ApplyT(func(v GroupStatus) LaunchSource { return v.Target }).(LaunchSourceOutput)
+}
+
+// The roll that is under way or was left unfinished.
+func (o GroupStatusOutput) Unfinished() UnfinishedRollPtrOutput {
+	return o.ApplyT(func(v GroupStatus) *UnfinishedRoll { return v.Unfinished }).(UnfinishedRollPtrOutput)
+}
+
+// Why the instances cannot be compared with the target, or empty.
+func (o GroupStatusOutput) Unreadable() pulumi.StringOutput {
+	return o.ApplyT(func(v GroupStatus) string { return v.Unreadable }).(pulumi.StringOutput)
+}
+
+type GroupStatusArrayOutput struct{ *pulumi.OutputState }
+
+func (GroupStatusArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]GroupStatus)(nil)).Elem()
+}
+
+func (o GroupStatusArrayOutput) ToGroupStatusArrayOutput() GroupStatusArrayOutput {
+	return o
+}
+
+func (o GroupStatusArrayOutput) ToGroupStatusArrayOutputWithContext(ctx context.Context) GroupStatusArrayOutput {
+	return o
+}
+
+func (o GroupStatusArrayOutput) Index(i pulumi.IntInput) GroupStatusOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) GroupStatus {
+		return vs[0].([]GroupStatus)[vs[1].(int)]
+	}).(GroupStatusOutput)
+}
+
+type KubeconfigOptions struct {
+	// The AWS profile that the token command uses.
+	Profile *string `pulumi:"profile"`
+	// A proxy through which to reach the cluster.
+	ProxyUrl *string `pulumi:"proxyUrl"`
+	// A role to log in as.
+	RoleArn *string `pulumi:"roleArn"`
+	// What makes the tokens: aws eks get-token, which is the default, or evenkeel token.
+	TokenCommand *KubeconfigOptionsTokenCommand `pulumi:"tokenCommand"`
+}
+
+// KubeconfigOptionsInput is an input type that accepts KubeconfigOptionsArgs and KubeconfigOptionsOutput values.
+// You can construct a concrete instance of `KubeconfigOptionsInput` via:
+//
+//	KubeconfigOptionsArgs{...}
+type KubeconfigOptionsInput interface {
+	pulumi.Input
+
+	ToKubeconfigOptionsOutput() KubeconfigOptionsOutput
+	ToKubeconfigOptionsOutputWithContext(context.Context) KubeconfigOptionsOutput
+}
+
+type KubeconfigOptionsArgs struct {
+	// The AWS profile that the token command uses.
+	Profile pulumi.StringPtrInput `pulumi:"profile"`
+	// A proxy through which to reach the cluster.
+	ProxyUrl pulumi.StringPtrInput `pulumi:"proxyUrl"`
+	// A role to log in as.
+	RoleArn pulumi.StringPtrInput `pulumi:"roleArn"`
+	// What makes the tokens: aws eks get-token, which is the default, or evenkeel token.
+	TokenCommand KubeconfigOptionsTokenCommandPtrInput `pulumi:"tokenCommand"`
+}
+
+func (KubeconfigOptionsArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*KubeconfigOptions)(nil)).Elem()
+}
+
+func (i KubeconfigOptionsArgs) ToKubeconfigOptionsOutput() KubeconfigOptionsOutput {
+	return i.ToKubeconfigOptionsOutputWithContext(context.Background())
+}
+
+func (i KubeconfigOptionsArgs) ToKubeconfigOptionsOutputWithContext(ctx context.Context) KubeconfigOptionsOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(KubeconfigOptionsOutput)
+}
+
+func (i KubeconfigOptionsArgs) ToKubeconfigOptionsPtrOutput() KubeconfigOptionsPtrOutput {
+	return i.ToKubeconfigOptionsPtrOutputWithContext(context.Background())
+}
+
+func (i KubeconfigOptionsArgs) ToKubeconfigOptionsPtrOutputWithContext(ctx context.Context) KubeconfigOptionsPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(KubeconfigOptionsOutput).ToKubeconfigOptionsPtrOutputWithContext(ctx)
+}
+
+// KubeconfigOptionsPtrInput is an input type that accepts KubeconfigOptionsArgs, KubeconfigOptionsPtr and KubeconfigOptionsPtrOutput values.
+// You can construct a concrete instance of `KubeconfigOptionsPtrInput` via:
+//
+//	        KubeconfigOptionsArgs{...}
+//
+//	or:
+//
+//	        nil
+type KubeconfigOptionsPtrInput interface {
+	pulumi.Input
+
+	ToKubeconfigOptionsPtrOutput() KubeconfigOptionsPtrOutput
+	ToKubeconfigOptionsPtrOutputWithContext(context.Context) KubeconfigOptionsPtrOutput
+}
+
+type kubeconfigOptionsPtrType KubeconfigOptionsArgs
+
+func KubeconfigOptionsPtr(v *KubeconfigOptionsArgs) KubeconfigOptionsPtrInput {
+	return (*kubeconfigOptionsPtrType)(v)
+}
+
+func (*kubeconfigOptionsPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**KubeconfigOptions)(nil)).Elem()
+}
+
+func (i *kubeconfigOptionsPtrType) ToKubeconfigOptionsPtrOutput() KubeconfigOptionsPtrOutput {
+	return i.ToKubeconfigOptionsPtrOutputWithContext(context.Background())
+}
+
+func (i *kubeconfigOptionsPtrType) ToKubeconfigOptionsPtrOutputWithContext(ctx context.Context) KubeconfigOptionsPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(KubeconfigOptionsPtrOutput)
+}
+
+type KubeconfigOptionsOutput struct{ *pulumi.OutputState }
+
+func (KubeconfigOptionsOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*KubeconfigOptions)(nil)).Elem()
+}
+
+func (o KubeconfigOptionsOutput) ToKubeconfigOptionsOutput() KubeconfigOptionsOutput {
+	return o
+}
+
+func (o KubeconfigOptionsOutput) ToKubeconfigOptionsOutputWithContext(ctx context.Context) KubeconfigOptionsOutput {
+	return o
+}
+
+func (o KubeconfigOptionsOutput) ToKubeconfigOptionsPtrOutput() KubeconfigOptionsPtrOutput {
+	return o.ToKubeconfigOptionsPtrOutputWithContext(context.Background())
+}
+
+func (o KubeconfigOptionsOutput) ToKubeconfigOptionsPtrOutputWithContext(ctx context.Context) KubeconfigOptionsPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v KubeconfigOptions) *KubeconfigOptions {
+		return &v
+	}).(KubeconfigOptionsPtrOutput)
+}
+
+// The AWS profile that the token command uses.
+func (o KubeconfigOptionsOutput) Profile() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v KubeconfigOptions) *string { return v.Profile }).(pulumi.StringPtrOutput)
+}
+
+// A proxy through which to reach the cluster.
+func (o KubeconfigOptionsOutput) ProxyUrl() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v KubeconfigOptions) *string { return v.ProxyUrl }).(pulumi.StringPtrOutput)
+}
+
+// A role to log in as.
+func (o KubeconfigOptionsOutput) RoleArn() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v KubeconfigOptions) *string { return v.RoleArn }).(pulumi.StringPtrOutput)
+}
+
+// What makes the tokens: aws eks get-token, which is the default, or evenkeel token.
+func (o KubeconfigOptionsOutput) TokenCommand() KubeconfigOptionsTokenCommandPtrOutput {
+	return o.ApplyT(func(v KubeconfigOptions) *KubeconfigOptionsTokenCommand { return v.TokenCommand }).(KubeconfigOptionsTokenCommandPtrOutput)
+}
+
+type KubeconfigOptionsPtrOutput struct{ *pulumi.OutputState }
+
+func (KubeconfigOptionsPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**KubeconfigOptions)(nil)).Elem()
+}
+
+func (o KubeconfigOptionsPtrOutput) ToKubeconfigOptionsPtrOutput() KubeconfigOptionsPtrOutput {
+	return o
+}
+
+func (o KubeconfigOptionsPtrOutput) ToKubeconfigOptionsPtrOutputWithContext(ctx context.Context) KubeconfigOptionsPtrOutput {
+	return o
+}
+
+func (o KubeconfigOptionsPtrOutput) Elem() KubeconfigOptionsOutput {
+	return o.ApplyT(func(v *KubeconfigOptions) KubeconfigOptions {
+		if v != nil {
+			return *v
+		}
+		var ret KubeconfigOptions
+		return ret
+	}).(KubeconfigOptionsOutput)
+}
+
+// The AWS profile that the token command uses.
+func (o KubeconfigOptionsPtrOutput) Profile() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *KubeconfigOptions) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Profile
+	}).(pulumi.StringPtrOutput)
+}
+
+// A proxy through which to reach the cluster.
+func (o KubeconfigOptionsPtrOutput) ProxyUrl() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *KubeconfigOptions) *string {
+		if v == nil {
+			return nil
+		}
+		return v.ProxyUrl
+	}).(pulumi.StringPtrOutput)
+}
+
+// A role to log in as.
+func (o KubeconfigOptionsPtrOutput) RoleArn() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *KubeconfigOptions) *string {
+		if v == nil {
+			return nil
+		}
+		return v.RoleArn
+	}).(pulumi.StringPtrOutput)
+}
+
+// What makes the tokens: aws eks get-token, which is the default, or evenkeel token.
+func (o KubeconfigOptionsPtrOutput) TokenCommand() KubeconfigOptionsTokenCommandPtrOutput {
+	return o.ApplyT(func(v *KubeconfigOptions) *KubeconfigOptionsTokenCommand {
+		if v == nil {
+			return nil
+		}
+		return v.TokenCommand
+	}).(KubeconfigOptionsTokenCommandPtrOutput)
+}
+
+type LaunchChange struct {
+	// The field's path, such as metadataOptions.httpTokens.
+	Field string `pulumi:"field"`
+	// Its old value. Empty if it was not set, and for user data.
+	From string `pulumi:"from"`
+	// Its new value. Empty if it is not set, and for user data.
+	To string `pulumi:"to"`
+}
+
+type LaunchChangeOutput struct{ *pulumi.OutputState }
+
+func (LaunchChangeOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*LaunchChange)(nil)).Elem()
+}
+
+func (o LaunchChangeOutput) ToLaunchChangeOutput() LaunchChangeOutput {
+	return o
+}
+
+func (o LaunchChangeOutput) ToLaunchChangeOutputWithContext(ctx context.Context) LaunchChangeOutput {
+	return o
+}
+
+// The field's path, such as metadataOptions.httpTokens.
+func (o LaunchChangeOutput) Field() pulumi.StringOutput {
+	return o.ApplyT(func(v LaunchChange) string { return v.Field }).(pulumi.StringOutput)
+}
+
+// Its old value. Empty if it was not set, and for user data.
+func (o LaunchChangeOutput) From() pulumi.StringOutput {
+	return o.ApplyT(func(v LaunchChange) string { return v.From }).(pulumi.StringOutput)
+}
+
+// Its new value. Empty if it is not set, and for user data.
+func (o LaunchChangeOutput) To() pulumi.StringOutput {
+	return o.ApplyT(func(v LaunchChange) string { return v.To }).(pulumi.StringOutput)
+}
+
+type LaunchChangeArrayOutput struct{ *pulumi.OutputState }
+
+func (LaunchChangeArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]LaunchChange)(nil)).Elem()
+}
+
+func (o LaunchChangeArrayOutput) ToLaunchChangeArrayOutput() LaunchChangeArrayOutput {
+	return o
+}
+
+func (o LaunchChangeArrayOutput) ToLaunchChangeArrayOutputWithContext(ctx context.Context) LaunchChangeArrayOutput {
+	return o
+}
+
+func (o LaunchChangeArrayOutput) Index(i pulumi.IntInput) LaunchChangeOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) LaunchChange {
+		return vs[0].([]LaunchChange)[vs[1].(int)]
+	}).(LaunchChangeOutput)
+}
+
+type LaunchSource struct {
+	// $Latest or $Default, if the version is named that way.
+	Alias string `pulumi:"alias"`
+	// The launch configuration's name, or empty.
+	LaunchConfiguration string `pulumi:"launchConfiguration"`
+	// The launch template's id, or empty.
+	TemplateId string `pulumi:"templateId"`
+	// The launch template's name, or empty.
+	TemplateName string `pulumi:"templateName"`
+	// The launch template's version number, or empty.
+	Version string `pulumi:"version"`
+}
+
+type LaunchSourceOutput struct{ *pulumi.OutputState }
+
+func (LaunchSourceOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*LaunchSource)(nil)).Elem()
+}
+
+func (o LaunchSourceOutput) ToLaunchSourceOutput() LaunchSourceOutput {
+	return o
+}
+
+func (o LaunchSourceOutput) ToLaunchSourceOutputWithContext(ctx context.Context) LaunchSourceOutput {
+	return o
+}
+
+// $Latest or $Default, if the version is named that way.
+func (o LaunchSourceOutput) Alias() pulumi.StringOutput {
+	return o.ApplyT(func(v LaunchSource) string { return v.Alias }).(pulumi.StringOutput)
+}
+
+// The launch configuration's name, or empty.
+func (o LaunchSourceOutput) LaunchConfiguration() pulumi.StringOutput {
+	return o.ApplyT(func(v LaunchSource) string { return v.LaunchConfiguration }).(pulumi.StringOutput)
+}
+
+// The launch template's id, or empty.
+func (o LaunchSourceOutput) TemplateId() pulumi.StringOutput {
+	return o.ApplyT(func(v LaunchSource) string { return v.TemplateId }).(pulumi.StringOutput)
+}
+
+// The launch template's name, or empty.
+func (o LaunchSourceOutput) TemplateName() pulumi.StringOutput {
+	return o.ApplyT(func(v LaunchSource) string { return v.TemplateName }).(pulumi.StringOutput)
+}
+
+// The launch template's version number, or empty.
+func (o LaunchSourceOutput) Version() pulumi.StringOutput {
+	return o.ApplyT(func(v LaunchSource) string { return v.Version }).(pulumi.StringOutput)
+}
+
+type LaunchSourcePtrOutput struct{ *pulumi.OutputState }
+
+func (LaunchSourcePtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**LaunchSource)(nil)).Elem()
+}
+
+func (o LaunchSourcePtrOutput) ToLaunchSourcePtrOutput() LaunchSourcePtrOutput {
+	return o
+}
+
+func (o LaunchSourcePtrOutput) ToLaunchSourcePtrOutputWithContext(ctx context.Context) LaunchSourcePtrOutput {
+	return o
+}
+
+func (o LaunchSourcePtrOutput) Elem() LaunchSourceOutput {
+	return o.ApplyT(func(v *LaunchSource) LaunchSource {
+		if v != nil {
+			return *v
+		}
+		var ret LaunchSource
+		return ret
+	}).(LaunchSourceOutput)
+}
+
+// $Latest or $Default, if the version is named that way.
+func (o LaunchSourcePtrOutput) Alias() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *LaunchSource) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.Alias
+	}).(pulumi.StringPtrOutput)
+}
+
+// The launch configuration's name, or empty.
+func (o LaunchSourcePtrOutput) LaunchConfiguration() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *LaunchSource) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.LaunchConfiguration
+	}).(pulumi.StringPtrOutput)
+}
+
+// The launch template's id, or empty.
+func (o LaunchSourcePtrOutput) TemplateId() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *LaunchSource) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.TemplateId
+	}).(pulumi.StringPtrOutput)
+}
+
+// The launch template's name, or empty.
+func (o LaunchSourcePtrOutput) TemplateName() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *LaunchSource) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.TemplateName
+	}).(pulumi.StringPtrOutput)
+}
+
+// The launch template's version number, or empty.
+func (o LaunchSourcePtrOutput) Version() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *LaunchSource) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.Version
+	}).(pulumi.StringPtrOutput)
+}
+
+type LaunchSourceArrayOutput struct{ *pulumi.OutputState }
+
+func (LaunchSourceArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]LaunchSource)(nil)).Elem()
+}
+
+func (o LaunchSourceArrayOutput) ToLaunchSourceArrayOutput() LaunchSourceArrayOutput {
+	return o
+}
+
+func (o LaunchSourceArrayOutput) ToLaunchSourceArrayOutputWithContext(ctx context.Context) LaunchSourceArrayOutput {
+	return o
+}
+
+func (o LaunchSourceArrayOutput) Index(i pulumi.IntInput) LaunchSourceOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) LaunchSource {
+		return vs[0].([]LaunchSource)[vs[1].(int)]
+	}).(LaunchSourceOutput)
+}
+
+type NewerVersion struct {
+	// The fields in which they differ. With none, they launch the same.
+	Changes []LaunchChange `pulumi:"changes"`
+	// The template's newest version.
+	Newest LaunchSource `pulumi:"newest"`
+	// The version that the group names.
+	Pinned LaunchSource `pulumi:"pinned"`
+}
+
+type NewerVersionOutput struct{ *pulumi.OutputState }
+
+func (NewerVersionOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*NewerVersion)(nil)).Elem()
+}
+
+func (o NewerVersionOutput) ToNewerVersionOutput() NewerVersionOutput {
+	return o
+}
+
+func (o NewerVersionOutput) ToNewerVersionOutputWithContext(ctx context.Context) NewerVersionOutput {
+	return o
+}
+
+// The fields in which they differ. With none, they launch the same.
+func (o NewerVersionOutput) Changes() LaunchChangeArrayOutput {
+	return o.ApplyT(func(v NewerVersion) []LaunchChange { return v.Changes }).(LaunchChangeArrayOutput)
+}
+
+// The template's newest version.
+func (o NewerVersionOutput) Newest() LaunchSourceOutput {
+	return o.ApplyT(func(v NewerVersion) LaunchSource { return v.Newest }).(LaunchSourceOutput)
+}
+
+// The version that the group names.
+func (o NewerVersionOutput) Pinned() LaunchSourceOutput {
+	return o.ApplyT(func(v NewerVersion) LaunchSource { return v.Pinned }).(LaunchSourceOutput)
+}
+
+type NewerVersionArrayOutput struct{ *pulumi.OutputState }
+
+func (NewerVersionArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]NewerVersion)(nil)).Elem()
+}
+
+func (o NewerVersionArrayOutput) ToNewerVersionArrayOutput() NewerVersionArrayOutput {
+	return o
+}
+
+func (o NewerVersionArrayOutput) ToNewerVersionArrayOutputWithContext(ctx context.Context) NewerVersionArrayOutput {
+	return o
+}
+
+func (o NewerVersionArrayOutput) Index(i pulumi.IntInput) NewerVersionOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) NewerVersion {
+		return vs[0].([]NewerVersion)[vs[1].(int)]
+	}).(NewerVersionOutput)
+}
+
+type NodeGroupDisk struct {
+	// Defaults to the disk that holds container images: /dev/xvda, /dev/xvdb on Bottlerocket, /dev/sda1 on Windows.
+	DeviceName *string `pulumi:"deviceName"`
+	// Whether the volume is encrypted. Defaults to `true`.
+	Encrypted *bool `pulumi:"encrypted"`
+	// Provisioned operations a second.
+	Iops *int `pulumi:"iops"`
+	// The key to encrypt with, in place of the account's default.
+	KmsKeyId *string `pulumi:"kmsKeyId"`
+	// The size in GiB.
+	Size *int `pulumi:"size"`
+	// Provisioned MiB a second.
+	Throughput *int `pulumi:"throughput"`
+	// The volume type. Defaults to `gp3`.
+	Type *string `pulumi:"type"`
+}
+
+// NodeGroupDiskInput is an input type that accepts NodeGroupDiskArgs and NodeGroupDiskOutput values.
+// You can construct a concrete instance of `NodeGroupDiskInput` via:
+//
+//	NodeGroupDiskArgs{...}
+type NodeGroupDiskInput interface {
+	pulumi.Input
+
+	ToNodeGroupDiskOutput() NodeGroupDiskOutput
+	ToNodeGroupDiskOutputWithContext(context.Context) NodeGroupDiskOutput
+}
+
+type NodeGroupDiskArgs struct {
+	// Defaults to the disk that holds container images: /dev/xvda, /dev/xvdb on Bottlerocket, /dev/sda1 on Windows.
+	DeviceName pulumi.StringPtrInput `pulumi:"deviceName"`
+	// Whether the volume is encrypted. Defaults to `true`.
+	Encrypted pulumi.BoolPtrInput `pulumi:"encrypted"`
+	// Provisioned operations a second.
+	Iops pulumi.IntPtrInput `pulumi:"iops"`
+	// The key to encrypt with, in place of the account's default.
+	KmsKeyId pulumi.StringPtrInput `pulumi:"kmsKeyId"`
+	// The size in GiB.
+	Size pulumi.IntPtrInput `pulumi:"size"`
+	// Provisioned MiB a second.
+	Throughput pulumi.IntPtrInput `pulumi:"throughput"`
+	// The volume type. Defaults to `gp3`.
+	Type pulumi.StringPtrInput `pulumi:"type"`
+}
+
+func (NodeGroupDiskArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*NodeGroupDisk)(nil)).Elem()
+}
+
+func (i NodeGroupDiskArgs) ToNodeGroupDiskOutput() NodeGroupDiskOutput {
+	return i.ToNodeGroupDiskOutputWithContext(context.Background())
+}
+
+func (i NodeGroupDiskArgs) ToNodeGroupDiskOutputWithContext(ctx context.Context) NodeGroupDiskOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(NodeGroupDiskOutput)
+}
+
+// NodeGroupDiskArrayInput is an input type that accepts NodeGroupDiskArray and NodeGroupDiskArrayOutput values.
+// You can construct a concrete instance of `NodeGroupDiskArrayInput` via:
+//
+//	NodeGroupDiskArray{ NodeGroupDiskArgs{...} }
+type NodeGroupDiskArrayInput interface {
+	pulumi.Input
+
+	ToNodeGroupDiskArrayOutput() NodeGroupDiskArrayOutput
+	ToNodeGroupDiskArrayOutputWithContext(context.Context) NodeGroupDiskArrayOutput
+}
+
+type NodeGroupDiskArray []NodeGroupDiskInput
+
+func (NodeGroupDiskArray) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]NodeGroupDisk)(nil)).Elem()
+}
+
+func (i NodeGroupDiskArray) ToNodeGroupDiskArrayOutput() NodeGroupDiskArrayOutput {
+	return i.ToNodeGroupDiskArrayOutputWithContext(context.Background())
+}
+
+func (i NodeGroupDiskArray) ToNodeGroupDiskArrayOutputWithContext(ctx context.Context) NodeGroupDiskArrayOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(NodeGroupDiskArrayOutput)
+}
+
+type NodeGroupDiskOutput struct{ *pulumi.OutputState }
+
+func (NodeGroupDiskOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*NodeGroupDisk)(nil)).Elem()
+}
+
+func (o NodeGroupDiskOutput) ToNodeGroupDiskOutput() NodeGroupDiskOutput {
+	return o
+}
+
+func (o NodeGroupDiskOutput) ToNodeGroupDiskOutputWithContext(ctx context.Context) NodeGroupDiskOutput {
+	return o
+}
+
+// Defaults to the disk that holds container images: /dev/xvda, /dev/xvdb on Bottlerocket, /dev/sda1 on Windows.
+func (o NodeGroupDiskOutput) DeviceName() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v NodeGroupDisk) *string { return v.DeviceName }).(pulumi.StringPtrOutput)
+}
+
+// Whether the volume is encrypted. Defaults to `true`.
+func (o NodeGroupDiskOutput) Encrypted() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v NodeGroupDisk) *bool { return v.Encrypted }).(pulumi.BoolPtrOutput)
+}
+
+// Provisioned operations a second.
+func (o NodeGroupDiskOutput) Iops() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v NodeGroupDisk) *int { return v.Iops }).(pulumi.IntPtrOutput)
+}
+
+// The key to encrypt with, in place of the account's default.
+func (o NodeGroupDiskOutput) KmsKeyId() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v NodeGroupDisk) *string { return v.KmsKeyId }).(pulumi.StringPtrOutput)
+}
+
+// The size in GiB.
+func (o NodeGroupDiskOutput) Size() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v NodeGroupDisk) *int { return v.Size }).(pulumi.IntPtrOutput)
+}
+
+// Provisioned MiB a second.
+func (o NodeGroupDiskOutput) Throughput() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v NodeGroupDisk) *int { return v.Throughput }).(pulumi.IntPtrOutput)
+}
+
+// The volume type. Defaults to `gp3`.
+func (o NodeGroupDiskOutput) Type() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v NodeGroupDisk) *string { return v.Type }).(pulumi.StringPtrOutput)
+}
+
+type NodeGroupDiskArrayOutput struct{ *pulumi.OutputState }
+
+func (NodeGroupDiskArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]NodeGroupDisk)(nil)).Elem()
+}
+
+func (o NodeGroupDiskArrayOutput) ToNodeGroupDiskArrayOutput() NodeGroupDiskArrayOutput {
+	return o
+}
+
+func (o NodeGroupDiskArrayOutput) ToNodeGroupDiskArrayOutputWithContext(ctx context.Context) NodeGroupDiskArrayOutput {
+	return o
+}
+
+func (o NodeGroupDiskArrayOutput) Index(i pulumi.IntInput) NodeGroupDiskOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) NodeGroupDisk {
+		return vs[0].([]NodeGroupDisk)[vs[1].(int)]
+	}).(NodeGroupDiskOutput)
+}
+
+type NodeGroupFix struct {
+	// What to do where neither would help, or empty.
+	Advice string `pulumi:"advice"`
+	// The command that makes the change arrive now, or empty.
+	Command string `pulumi:"command"`
+	// The change to make to the program, or empty.
+	Program string `pulumi:"program"`
+	// What could undo the command, or empty.
+	Warning string `pulumi:"warning"`
+}
+
+type NodeGroupFixOutput struct{ *pulumi.OutputState }
+
+func (NodeGroupFixOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*NodeGroupFix)(nil)).Elem()
+}
+
+func (o NodeGroupFixOutput) ToNodeGroupFixOutput() NodeGroupFixOutput {
+	return o
+}
+
+func (o NodeGroupFixOutput) ToNodeGroupFixOutputWithContext(ctx context.Context) NodeGroupFixOutput {
+	return o
+}
+
+// What to do where neither would help, or empty.
+func (o NodeGroupFixOutput) Advice() pulumi.StringOutput {
+	return o.ApplyT(func(v NodeGroupFix) string { return v.Advice }).(pulumi.StringOutput)
+}
+
+// The command that makes the change arrive now, or empty.
+func (o NodeGroupFixOutput) Command() pulumi.StringOutput {
+	return o.ApplyT(func(v NodeGroupFix) string { return v.Command }).(pulumi.StringOutput)
+}
+
+// The change to make to the program, or empty.
+func (o NodeGroupFixOutput) Program() pulumi.StringOutput {
+	return o.ApplyT(func(v NodeGroupFix) string { return v.Program }).(pulumi.StringOutput)
+}
+
+// What could undo the command, or empty.
+func (o NodeGroupFixOutput) Warning() pulumi.StringOutput {
+	return o.ApplyT(func(v NodeGroupFix) string { return v.Warning }).(pulumi.StringOutput)
+}
+
+type NodeGroupFixPtrOutput struct{ *pulumi.OutputState }
+
+func (NodeGroupFixPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**NodeGroupFix)(nil)).Elem()
+}
+
+func (o NodeGroupFixPtrOutput) ToNodeGroupFixPtrOutput() NodeGroupFixPtrOutput {
+	return o
+}
+
+func (o NodeGroupFixPtrOutput) ToNodeGroupFixPtrOutputWithContext(ctx context.Context) NodeGroupFixPtrOutput {
+	return o
+}
+
+func (o NodeGroupFixPtrOutput) Elem() NodeGroupFixOutput {
+	return o.ApplyT(func(v *NodeGroupFix) NodeGroupFix {
+		if v != nil {
+			return *v
+		}
+		var ret NodeGroupFix
+		return ret
+	}).(NodeGroupFixOutput)
+}
+
+// What to do where neither would help, or empty.
+func (o NodeGroupFixPtrOutput) Advice() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *NodeGroupFix) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.Advice
+	}).(pulumi.StringPtrOutput)
+}
+
+// The command that makes the change arrive now, or empty.
+func (o NodeGroupFixPtrOutput) Command() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *NodeGroupFix) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.Command
+	}).(pulumi.StringPtrOutput)
+}
+
+// The change to make to the program, or empty.
+func (o NodeGroupFixPtrOutput) Program() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *NodeGroupFix) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.Program
+	}).(pulumi.StringPtrOutput)
+}
+
+// What could undo the command, or empty.
+func (o NodeGroupFixPtrOutput) Warning() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *NodeGroupFix) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.Warning
+	}).(pulumi.StringPtrOutput)
+}
+
+type NodeGroupIssue struct {
+	// EKS's code.
+	Code string `pulumi:"code"`
+	// The issue in plain words.
+	Meaning string `pulumi:"meaning"`
+	// EKS's message.
+	Message string `pulumi:"message"`
+	// The resources that it concerns.
+	Resources []string `pulumi:"resources"`
+}
+
+type NodeGroupIssueOutput struct{ *pulumi.OutputState }
+
+func (NodeGroupIssueOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*NodeGroupIssue)(nil)).Elem()
+}
+
+func (o NodeGroupIssueOutput) ToNodeGroupIssueOutput() NodeGroupIssueOutput {
+	return o
+}
+
+func (o NodeGroupIssueOutput) ToNodeGroupIssueOutputWithContext(ctx context.Context) NodeGroupIssueOutput {
+	return o
+}
+
+// EKS's code.
+func (o NodeGroupIssueOutput) Code() pulumi.StringOutput {
+	return o.ApplyT(func(v NodeGroupIssue) string { return v.Code }).(pulumi.StringOutput)
+}
+
+// The issue in plain words.
+func (o NodeGroupIssueOutput) Meaning() pulumi.StringOutput {
+	return o.ApplyT(func(v NodeGroupIssue) string { return v.Meaning }).(pulumi.StringOutput)
+}
+
+// EKS's message.
+func (o NodeGroupIssueOutput) Message() pulumi.StringOutput {
+	return o.ApplyT(func(v NodeGroupIssue) string { return v.Message }).(pulumi.StringOutput)
+}
+
+// The resources that it concerns.
+func (o NodeGroupIssueOutput) Resources() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v NodeGroupIssue) []string { return v.Resources }).(pulumi.StringArrayOutput)
+}
+
+type NodeGroupIssueArrayOutput struct{ *pulumi.OutputState }
+
+func (NodeGroupIssueArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]NodeGroupIssue)(nil)).Elem()
+}
+
+func (o NodeGroupIssueArrayOutput) ToNodeGroupIssueArrayOutput() NodeGroupIssueArrayOutput {
+	return o
+}
+
+func (o NodeGroupIssueArrayOutput) ToNodeGroupIssueArrayOutputWithContext(ctx context.Context) NodeGroupIssueArrayOutput {
+	return o
+}
+
+func (o NodeGroupIssueArrayOutput) Index(i pulumi.IntInput) NodeGroupIssueOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) NodeGroupIssue {
+		return vs[0].([]NodeGroupIssue)[vs[1].(int)]
+	}).(NodeGroupIssueOutput)
+}
+
+type NodeGroupLaunch struct {
+	// EBS volumes, which are deleted with their instance.
+	Disks []NodeGroupDisk `pulumi:"disks"`
+	// What imageId is built on, so that what joins the cluster can be added to the user data. Defaults to AL2023. OTHER leaves the user data as it is.
+	ImageFamily *NodeGroupLaunchImageFamily `pulumi:"imageFamily"`
+	// A custom image. Adding or removing it replaces the group, and changing it does not.
+	ImageId *string `pulumi:"imageId"`
+	// Tags for the instances and their volumes.
+	InstanceTags map[string]string `pulumi:"instanceTags"`
+	// The key pair.
+	KeyName *string `pulumi:"keyName"`
+	// The instance metadata service. IMDSv2 is required unless you say otherwise.
+	MetadataOptions *NodeGroupMetadataOptions `pulumi:"metadataOptions"`
+	// With any at all, EKS no longer adds the cluster security group: list that too.
+	SecurityGroupIds []string `pulumi:"securityGroupIds"`
+	// Plain text: a script, cloud-config, NodeConfig or MIME document for Amazon Linux, TOML for Bottlerocket, PowerShell for Windows.
+	UserData *string `pulumi:"userData"`
+}
+
+// NodeGroupLaunchInput is an input type that accepts NodeGroupLaunchArgs and NodeGroupLaunchOutput values.
+// You can construct a concrete instance of `NodeGroupLaunchInput` via:
+//
+//	NodeGroupLaunchArgs{...}
+type NodeGroupLaunchInput interface {
+	pulumi.Input
+
+	ToNodeGroupLaunchOutput() NodeGroupLaunchOutput
+	ToNodeGroupLaunchOutputWithContext(context.Context) NodeGroupLaunchOutput
+}
+
+type NodeGroupLaunchArgs struct {
+	// EBS volumes, which are deleted with their instance.
+	Disks NodeGroupDiskArrayInput `pulumi:"disks"`
+	// What imageId is built on, so that what joins the cluster can be added to the user data. Defaults to AL2023. OTHER leaves the user data as it is.
+	ImageFamily NodeGroupLaunchImageFamilyPtrInput `pulumi:"imageFamily"`
+	// A custom image. Adding or removing it replaces the group, and changing it does not.
+	ImageId pulumi.StringPtrInput `pulumi:"imageId"`
+	// Tags for the instances and their volumes.
+	InstanceTags pulumi.StringMapInput `pulumi:"instanceTags"`
+	// The key pair.
+	KeyName pulumi.StringPtrInput `pulumi:"keyName"`
+	// The instance metadata service. IMDSv2 is required unless you say otherwise.
+	MetadataOptions NodeGroupMetadataOptionsPtrInput `pulumi:"metadataOptions"`
+	// With any at all, EKS no longer adds the cluster security group: list that too.
+	SecurityGroupIds pulumi.StringArrayInput `pulumi:"securityGroupIds"`
+	// Plain text: a script, cloud-config, NodeConfig or MIME document for Amazon Linux, TOML for Bottlerocket, PowerShell for Windows.
+	UserData pulumi.StringPtrInput `pulumi:"userData"`
+}
+
+func (NodeGroupLaunchArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*NodeGroupLaunch)(nil)).Elem()
+}
+
+func (i NodeGroupLaunchArgs) ToNodeGroupLaunchOutput() NodeGroupLaunchOutput {
+	return i.ToNodeGroupLaunchOutputWithContext(context.Background())
+}
+
+func (i NodeGroupLaunchArgs) ToNodeGroupLaunchOutputWithContext(ctx context.Context) NodeGroupLaunchOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(NodeGroupLaunchOutput)
+}
+
+func (i NodeGroupLaunchArgs) ToNodeGroupLaunchPtrOutput() NodeGroupLaunchPtrOutput {
+	return i.ToNodeGroupLaunchPtrOutputWithContext(context.Background())
+}
+
+func (i NodeGroupLaunchArgs) ToNodeGroupLaunchPtrOutputWithContext(ctx context.Context) NodeGroupLaunchPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(NodeGroupLaunchOutput).ToNodeGroupLaunchPtrOutputWithContext(ctx)
+}
+
+// NodeGroupLaunchPtrInput is an input type that accepts NodeGroupLaunchArgs, NodeGroupLaunchPtr and NodeGroupLaunchPtrOutput values.
+// You can construct a concrete instance of `NodeGroupLaunchPtrInput` via:
+//
+//	        NodeGroupLaunchArgs{...}
+//
+//	or:
+//
+//	        nil
+type NodeGroupLaunchPtrInput interface {
+	pulumi.Input
+
+	ToNodeGroupLaunchPtrOutput() NodeGroupLaunchPtrOutput
+	ToNodeGroupLaunchPtrOutputWithContext(context.Context) NodeGroupLaunchPtrOutput
+}
+
+type nodeGroupLaunchPtrType NodeGroupLaunchArgs
+
+func NodeGroupLaunchPtr(v *NodeGroupLaunchArgs) NodeGroupLaunchPtrInput {
+	return (*nodeGroupLaunchPtrType)(v)
+}
+
+func (*nodeGroupLaunchPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**NodeGroupLaunch)(nil)).Elem()
+}
+
+func (i *nodeGroupLaunchPtrType) ToNodeGroupLaunchPtrOutput() NodeGroupLaunchPtrOutput {
+	return i.ToNodeGroupLaunchPtrOutputWithContext(context.Background())
+}
+
+func (i *nodeGroupLaunchPtrType) ToNodeGroupLaunchPtrOutputWithContext(ctx context.Context) NodeGroupLaunchPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(NodeGroupLaunchPtrOutput)
+}
+
+type NodeGroupLaunchOutput struct{ *pulumi.OutputState }
+
+func (NodeGroupLaunchOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*NodeGroupLaunch)(nil)).Elem()
+}
+
+func (o NodeGroupLaunchOutput) ToNodeGroupLaunchOutput() NodeGroupLaunchOutput {
+	return o
+}
+
+func (o NodeGroupLaunchOutput) ToNodeGroupLaunchOutputWithContext(ctx context.Context) NodeGroupLaunchOutput {
+	return o
+}
+
+func (o NodeGroupLaunchOutput) ToNodeGroupLaunchPtrOutput() NodeGroupLaunchPtrOutput {
+	return o.ToNodeGroupLaunchPtrOutputWithContext(context.Background())
+}
+
+func (o NodeGroupLaunchOutput) ToNodeGroupLaunchPtrOutputWithContext(ctx context.Context) NodeGroupLaunchPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v NodeGroupLaunch) *NodeGroupLaunch {
+		return &v
+	}).(NodeGroupLaunchPtrOutput)
+}
+
+// EBS volumes, which are deleted with their instance.
+func (o NodeGroupLaunchOutput) Disks() NodeGroupDiskArrayOutput {
+	return o.ApplyT(func(v NodeGroupLaunch) []NodeGroupDisk { return v.Disks }).(NodeGroupDiskArrayOutput)
+}
+
+// What imageId is built on, so that what joins the cluster can be added to the user data. Defaults to AL2023. OTHER leaves the user data as it is.
+func (o NodeGroupLaunchOutput) ImageFamily() NodeGroupLaunchImageFamilyPtrOutput {
+	return o.ApplyT(func(v NodeGroupLaunch) *NodeGroupLaunchImageFamily { return v.ImageFamily }).(NodeGroupLaunchImageFamilyPtrOutput)
+}
+
+// A custom image. Adding or removing it replaces the group, and changing it does not.
+func (o NodeGroupLaunchOutput) ImageId() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v NodeGroupLaunch) *string { return v.ImageId }).(pulumi.StringPtrOutput)
+}
+
+// Tags for the instances and their volumes.
+func (o NodeGroupLaunchOutput) InstanceTags() pulumi.StringMapOutput {
+	return o.ApplyT(func(v NodeGroupLaunch) map[string]string { return v.InstanceTags }).(pulumi.StringMapOutput)
+}
+
+// The key pair.
+func (o NodeGroupLaunchOutput) KeyName() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v NodeGroupLaunch) *string { return v.KeyName }).(pulumi.StringPtrOutput)
+}
+
+// The instance metadata service. IMDSv2 is required unless you say otherwise.
+func (o NodeGroupLaunchOutput) MetadataOptions() NodeGroupMetadataOptionsPtrOutput {
+	return o.ApplyT(func(v NodeGroupLaunch) *NodeGroupMetadataOptions { return v.MetadataOptions }).(NodeGroupMetadataOptionsPtrOutput)
+}
+
+// With any at all, EKS no longer adds the cluster security group: list that too.
+func (o NodeGroupLaunchOutput) SecurityGroupIds() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v NodeGroupLaunch) []string { return v.SecurityGroupIds }).(pulumi.StringArrayOutput)
+}
+
+// Plain text: a script, cloud-config, NodeConfig or MIME document for Amazon Linux, TOML for Bottlerocket, PowerShell for Windows.
+func (o NodeGroupLaunchOutput) UserData() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v NodeGroupLaunch) *string { return v.UserData }).(pulumi.StringPtrOutput)
+}
+
+type NodeGroupLaunchPtrOutput struct{ *pulumi.OutputState }
+
+func (NodeGroupLaunchPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**NodeGroupLaunch)(nil)).Elem()
+}
+
+func (o NodeGroupLaunchPtrOutput) ToNodeGroupLaunchPtrOutput() NodeGroupLaunchPtrOutput {
+	return o
+}
+
+func (o NodeGroupLaunchPtrOutput) ToNodeGroupLaunchPtrOutputWithContext(ctx context.Context) NodeGroupLaunchPtrOutput {
+	return o
+}
+
+func (o NodeGroupLaunchPtrOutput) Elem() NodeGroupLaunchOutput {
+	return o.ApplyT(func(v *NodeGroupLaunch) NodeGroupLaunch {
+		if v != nil {
+			return *v
+		}
+		var ret NodeGroupLaunch
+		return ret
+	}).(NodeGroupLaunchOutput)
+}
+
+// EBS volumes, which are deleted with their instance.
+func (o NodeGroupLaunchPtrOutput) Disks() NodeGroupDiskArrayOutput {
+	return o.ApplyT(func(v *NodeGroupLaunch) []NodeGroupDisk {
+		if v == nil {
+			return nil
+		}
+		return v.Disks
+	}).(NodeGroupDiskArrayOutput)
+}
+
+// What imageId is built on, so that what joins the cluster can be added to the user data. Defaults to AL2023. OTHER leaves the user data as it is.
+func (o NodeGroupLaunchPtrOutput) ImageFamily() NodeGroupLaunchImageFamilyPtrOutput {
+	return o.ApplyT(func(v *NodeGroupLaunch) *NodeGroupLaunchImageFamily {
+		if v == nil {
+			return nil
+		}
+		return v.ImageFamily
+	}).(NodeGroupLaunchImageFamilyPtrOutput)
+}
+
+// A custom image. Adding or removing it replaces the group, and changing it does not.
+func (o NodeGroupLaunchPtrOutput) ImageId() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *NodeGroupLaunch) *string {
+		if v == nil {
+			return nil
+		}
+		return v.ImageId
+	}).(pulumi.StringPtrOutput)
+}
+
+// Tags for the instances and their volumes.
+func (o NodeGroupLaunchPtrOutput) InstanceTags() pulumi.StringMapOutput {
+	return o.ApplyT(func(v *NodeGroupLaunch) map[string]string {
+		if v == nil {
+			return nil
+		}
+		return v.InstanceTags
+	}).(pulumi.StringMapOutput)
+}
+
+// The key pair.
+func (o NodeGroupLaunchPtrOutput) KeyName() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *NodeGroupLaunch) *string {
+		if v == nil {
+			return nil
+		}
+		return v.KeyName
+	}).(pulumi.StringPtrOutput)
+}
+
+// The instance metadata service. IMDSv2 is required unless you say otherwise.
+func (o NodeGroupLaunchPtrOutput) MetadataOptions() NodeGroupMetadataOptionsPtrOutput {
+	return o.ApplyT(func(v *NodeGroupLaunch) *NodeGroupMetadataOptions {
+		if v == nil {
+			return nil
+		}
+		return v.MetadataOptions
+	}).(NodeGroupMetadataOptionsPtrOutput)
+}
+
+// With any at all, EKS no longer adds the cluster security group: list that too.
+func (o NodeGroupLaunchPtrOutput) SecurityGroupIds() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *NodeGroupLaunch) []string {
+		if v == nil {
+			return nil
+		}
+		return v.SecurityGroupIds
+	}).(pulumi.StringArrayOutput)
+}
+
+// Plain text: a script, cloud-config, NodeConfig or MIME document for Amazon Linux, TOML for Bottlerocket, PowerShell for Windows.
+func (o NodeGroupLaunchPtrOutput) UserData() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *NodeGroupLaunch) *string {
+		if v == nil {
+			return nil
+		}
+		return v.UserData
+	}).(pulumi.StringPtrOutput)
+}
+
+type NodeGroupLaunchTemplate struct {
+	// The template's id. Give this or name.
+	Id *string `pulumi:"id"`
+	// The template's name.
+	Name *string `pulumi:"name"`
+	// A number, $Latest or $Default, which is the default. An alias is looked up at each deploy.
+	Version interface{} `pulumi:"version"`
+}
+
+// NodeGroupLaunchTemplateInput is an input type that accepts NodeGroupLaunchTemplateArgs and NodeGroupLaunchTemplateOutput values.
+// You can construct a concrete instance of `NodeGroupLaunchTemplateInput` via:
+//
+//	NodeGroupLaunchTemplateArgs{...}
+type NodeGroupLaunchTemplateInput interface {
+	pulumi.Input
+
+	ToNodeGroupLaunchTemplateOutput() NodeGroupLaunchTemplateOutput
+	ToNodeGroupLaunchTemplateOutputWithContext(context.Context) NodeGroupLaunchTemplateOutput
+}
+
+type NodeGroupLaunchTemplateArgs struct {
+	// The template's id. Give this or name.
+	Id pulumi.StringPtrInput `pulumi:"id"`
+	// The template's name.
+	Name pulumi.StringPtrInput `pulumi:"name"`
+	// A number, $Latest or $Default, which is the default. An alias is looked up at each deploy.
+	Version pulumi.Input `pulumi:"version"`
+}
+
+func (NodeGroupLaunchTemplateArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*NodeGroupLaunchTemplate)(nil)).Elem()
+}
+
+func (i NodeGroupLaunchTemplateArgs) ToNodeGroupLaunchTemplateOutput() NodeGroupLaunchTemplateOutput {
+	return i.ToNodeGroupLaunchTemplateOutputWithContext(context.Background())
+}
+
+func (i NodeGroupLaunchTemplateArgs) ToNodeGroupLaunchTemplateOutputWithContext(ctx context.Context) NodeGroupLaunchTemplateOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(NodeGroupLaunchTemplateOutput)
+}
+
+func (i NodeGroupLaunchTemplateArgs) ToNodeGroupLaunchTemplatePtrOutput() NodeGroupLaunchTemplatePtrOutput {
+	return i.ToNodeGroupLaunchTemplatePtrOutputWithContext(context.Background())
+}
+
+func (i NodeGroupLaunchTemplateArgs) ToNodeGroupLaunchTemplatePtrOutputWithContext(ctx context.Context) NodeGroupLaunchTemplatePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(NodeGroupLaunchTemplateOutput).ToNodeGroupLaunchTemplatePtrOutputWithContext(ctx)
+}
+
+// NodeGroupLaunchTemplatePtrInput is an input type that accepts NodeGroupLaunchTemplateArgs, NodeGroupLaunchTemplatePtr and NodeGroupLaunchTemplatePtrOutput values.
+// You can construct a concrete instance of `NodeGroupLaunchTemplatePtrInput` via:
+//
+//	        NodeGroupLaunchTemplateArgs{...}
+//
+//	or:
+//
+//	        nil
+type NodeGroupLaunchTemplatePtrInput interface {
+	pulumi.Input
+
+	ToNodeGroupLaunchTemplatePtrOutput() NodeGroupLaunchTemplatePtrOutput
+	ToNodeGroupLaunchTemplatePtrOutputWithContext(context.Context) NodeGroupLaunchTemplatePtrOutput
+}
+
+type nodeGroupLaunchTemplatePtrType NodeGroupLaunchTemplateArgs
+
+func NodeGroupLaunchTemplatePtr(v *NodeGroupLaunchTemplateArgs) NodeGroupLaunchTemplatePtrInput {
+	return (*nodeGroupLaunchTemplatePtrType)(v)
+}
+
+func (*nodeGroupLaunchTemplatePtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**NodeGroupLaunchTemplate)(nil)).Elem()
+}
+
+func (i *nodeGroupLaunchTemplatePtrType) ToNodeGroupLaunchTemplatePtrOutput() NodeGroupLaunchTemplatePtrOutput {
+	return i.ToNodeGroupLaunchTemplatePtrOutputWithContext(context.Background())
+}
+
+func (i *nodeGroupLaunchTemplatePtrType) ToNodeGroupLaunchTemplatePtrOutputWithContext(ctx context.Context) NodeGroupLaunchTemplatePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(NodeGroupLaunchTemplatePtrOutput)
+}
+
+type NodeGroupLaunchTemplateOutput struct{ *pulumi.OutputState }
+
+func (NodeGroupLaunchTemplateOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*NodeGroupLaunchTemplate)(nil)).Elem()
+}
+
+func (o NodeGroupLaunchTemplateOutput) ToNodeGroupLaunchTemplateOutput() NodeGroupLaunchTemplateOutput {
+	return o
+}
+
+func (o NodeGroupLaunchTemplateOutput) ToNodeGroupLaunchTemplateOutputWithContext(ctx context.Context) NodeGroupLaunchTemplateOutput {
+	return o
+}
+
+func (o NodeGroupLaunchTemplateOutput) ToNodeGroupLaunchTemplatePtrOutput() NodeGroupLaunchTemplatePtrOutput {
+	return o.ToNodeGroupLaunchTemplatePtrOutputWithContext(context.Background())
+}
+
+func (o NodeGroupLaunchTemplateOutput) ToNodeGroupLaunchTemplatePtrOutputWithContext(ctx context.Context) NodeGroupLaunchTemplatePtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v NodeGroupLaunchTemplate) *NodeGroupLaunchTemplate {
+		return &v
+	}).(NodeGroupLaunchTemplatePtrOutput)
+}
+
+// The template's id. Give this or name.
+func (o NodeGroupLaunchTemplateOutput) Id() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v NodeGroupLaunchTemplate) *string { return v.Id }).(pulumi.StringPtrOutput)
+}
+
+// The template's name.
+func (o NodeGroupLaunchTemplateOutput) Name() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v NodeGroupLaunchTemplate) *string { return v.Name }).(pulumi.StringPtrOutput)
+}
+
+// A number, $Latest or $Default, which is the default. An alias is looked up at each deploy.
+func (o NodeGroupLaunchTemplateOutput) Version() pulumi.AnyOutput {
+	return o.ApplyT(func(v NodeGroupLaunchTemplate) interface{} { return v.Version }).(pulumi.AnyOutput)
+}
+
+type NodeGroupLaunchTemplatePtrOutput struct{ *pulumi.OutputState }
+
+func (NodeGroupLaunchTemplatePtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**NodeGroupLaunchTemplate)(nil)).Elem()
+}
+
+func (o NodeGroupLaunchTemplatePtrOutput) ToNodeGroupLaunchTemplatePtrOutput() NodeGroupLaunchTemplatePtrOutput {
+	return o
+}
+
+func (o NodeGroupLaunchTemplatePtrOutput) ToNodeGroupLaunchTemplatePtrOutputWithContext(ctx context.Context) NodeGroupLaunchTemplatePtrOutput {
+	return o
+}
+
+func (o NodeGroupLaunchTemplatePtrOutput) Elem() NodeGroupLaunchTemplateOutput {
+	return o.ApplyT(func(v *NodeGroupLaunchTemplate) NodeGroupLaunchTemplate {
+		if v != nil {
+			return *v
+		}
+		var ret NodeGroupLaunchTemplate
+		return ret
+	}).(NodeGroupLaunchTemplateOutput)
+}
+
+// The template's id. Give this or name.
+func (o NodeGroupLaunchTemplatePtrOutput) Id() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *NodeGroupLaunchTemplate) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Id
+	}).(pulumi.StringPtrOutput)
+}
+
+// The template's name.
+func (o NodeGroupLaunchTemplatePtrOutput) Name() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *NodeGroupLaunchTemplate) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Name
+	}).(pulumi.StringPtrOutput)
+}
+
+// A number, $Latest or $Default, which is the default. An alias is looked up at each deploy.
+func (o NodeGroupLaunchTemplatePtrOutput) Version() pulumi.AnyOutput {
+	return o.ApplyT(func(v *NodeGroupLaunchTemplate) interface{} {
+		if v == nil {
+			return nil
+		}
+		return v.Version
+	}).(pulumi.AnyOutput)
+}
+
+type NodeGroupLink struct {
+	// The fields in which it differs from the step before.
+	Changes []LaunchChange `pulumi:"changes"`
+	// The id of what it names, or empty.
+	Id string `pulumi:"id"`
+	// Which step this is: template, pin, copy, autoScalingGroup or instances.
+	Kind string `pulumi:"kind"`
+	// The name of what it names, or empty.
+	Name string `pulumi:"name"`
+	// How it stands to the step before: current, equivalent, stale or missing.
+	State string `pulumi:"state"`
+	// The step in words.
+	Summary string `pulumi:"summary"`
+	// The template version at this step, or 0.
+	Version int `pulumi:"version"`
+}
+
+type NodeGroupLinkOutput struct{ *pulumi.OutputState }
+
+func (NodeGroupLinkOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*NodeGroupLink)(nil)).Elem()
+}
+
+func (o NodeGroupLinkOutput) ToNodeGroupLinkOutput() NodeGroupLinkOutput {
+	return o
+}
+
+func (o NodeGroupLinkOutput) ToNodeGroupLinkOutputWithContext(ctx context.Context) NodeGroupLinkOutput {
+	return o
+}
+
+// The fields in which it differs from the step before.
+func (o NodeGroupLinkOutput) Changes() LaunchChangeArrayOutput {
+	return o.ApplyT(func(v NodeGroupLink) []LaunchChange { return v.Changes }).(LaunchChangeArrayOutput)
+}
+
+// The id of what it names, or empty.
+func (o NodeGroupLinkOutput) Id() pulumi.StringOutput {
+	return o.ApplyT(func(v NodeGroupLink) string { return v.Id }).(pulumi.StringOutput)
+}
+
+// Which step this is: template, pin, copy, autoScalingGroup or instances.
+func (o NodeGroupLinkOutput) Kind() pulumi.StringOutput {
+	return o.ApplyT(func(v NodeGroupLink) string { return v.Kind }).(pulumi.StringOutput)
+}
+
+// The name of what it names, or empty.
+func (o NodeGroupLinkOutput) Name() pulumi.StringOutput {
+	return o.ApplyT(func(v NodeGroupLink) string { return v.Name }).(pulumi.StringOutput)
+}
+
+// How it stands to the step before: current, equivalent, stale or missing.
+func (o NodeGroupLinkOutput) State() pulumi.StringOutput {
+	return o.ApplyT(func(v NodeGroupLink) string { return v.State }).(pulumi.StringOutput)
+}
+
+// The step in words.
+func (o NodeGroupLinkOutput) Summary() pulumi.StringOutput {
+	return o.ApplyT(func(v NodeGroupLink) string { return v.Summary }).(pulumi.StringOutput)
+}
+
+// The template version at this step, or 0.
+func (o NodeGroupLinkOutput) Version() pulumi.IntOutput {
+	return o.ApplyT(func(v NodeGroupLink) int { return v.Version }).(pulumi.IntOutput)
+}
+
+type NodeGroupLinkArrayOutput struct{ *pulumi.OutputState }
+
+func (NodeGroupLinkArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]NodeGroupLink)(nil)).Elem()
+}
+
+func (o NodeGroupLinkArrayOutput) ToNodeGroupLinkArrayOutput() NodeGroupLinkArrayOutput {
+	return o
+}
+
+func (o NodeGroupLinkArrayOutput) ToNodeGroupLinkArrayOutputWithContext(ctx context.Context) NodeGroupLinkArrayOutput {
+	return o
+}
+
+func (o NodeGroupLinkArrayOutput) Index(i pulumi.IntInput) NodeGroupLinkOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) NodeGroupLink {
+		return vs[0].([]NodeGroupLink)[vs[1].(int)]
+	}).(NodeGroupLinkOutput)
+}
+
+type NodeGroupMetadataOptions struct {
+	// 2 lets pods reach the service, and 1 keeps out those that are not on the host's network. Defaults to `2`.
+	HopLimit *int `pulumi:"hopLimit"`
+	// required allows IMDSv2 only. Defaults to `required`.
+	HttpTokens *NodeGroupMetadataOptionsHttpTokens `pulumi:"httpTokens"`
+	// Whether the service shows the instance's tags.
+	InstanceMetadataTags *bool `pulumi:"instanceMetadataTags"`
+}
+
+// NodeGroupMetadataOptionsInput is an input type that accepts NodeGroupMetadataOptionsArgs and NodeGroupMetadataOptionsOutput values.
+// You can construct a concrete instance of `NodeGroupMetadataOptionsInput` via:
+//
+//	NodeGroupMetadataOptionsArgs{...}
+type NodeGroupMetadataOptionsInput interface {
+	pulumi.Input
+
+	ToNodeGroupMetadataOptionsOutput() NodeGroupMetadataOptionsOutput
+	ToNodeGroupMetadataOptionsOutputWithContext(context.Context) NodeGroupMetadataOptionsOutput
+}
+
+type NodeGroupMetadataOptionsArgs struct {
+	// 2 lets pods reach the service, and 1 keeps out those that are not on the host's network. Defaults to `2`.
+	HopLimit pulumi.IntPtrInput `pulumi:"hopLimit"`
+	// required allows IMDSv2 only. Defaults to `required`.
+	HttpTokens NodeGroupMetadataOptionsHttpTokensPtrInput `pulumi:"httpTokens"`
+	// Whether the service shows the instance's tags.
+	InstanceMetadataTags pulumi.BoolPtrInput `pulumi:"instanceMetadataTags"`
+}
+
+func (NodeGroupMetadataOptionsArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*NodeGroupMetadataOptions)(nil)).Elem()
+}
+
+func (i NodeGroupMetadataOptionsArgs) ToNodeGroupMetadataOptionsOutput() NodeGroupMetadataOptionsOutput {
+	return i.ToNodeGroupMetadataOptionsOutputWithContext(context.Background())
+}
+
+func (i NodeGroupMetadataOptionsArgs) ToNodeGroupMetadataOptionsOutputWithContext(ctx context.Context) NodeGroupMetadataOptionsOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(NodeGroupMetadataOptionsOutput)
+}
+
+func (i NodeGroupMetadataOptionsArgs) ToNodeGroupMetadataOptionsPtrOutput() NodeGroupMetadataOptionsPtrOutput {
+	return i.ToNodeGroupMetadataOptionsPtrOutputWithContext(context.Background())
+}
+
+func (i NodeGroupMetadataOptionsArgs) ToNodeGroupMetadataOptionsPtrOutputWithContext(ctx context.Context) NodeGroupMetadataOptionsPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(NodeGroupMetadataOptionsOutput).ToNodeGroupMetadataOptionsPtrOutputWithContext(ctx)
+}
+
+// NodeGroupMetadataOptionsPtrInput is an input type that accepts NodeGroupMetadataOptionsArgs, NodeGroupMetadataOptionsPtr and NodeGroupMetadataOptionsPtrOutput values.
+// You can construct a concrete instance of `NodeGroupMetadataOptionsPtrInput` via:
+//
+//	        NodeGroupMetadataOptionsArgs{...}
+//
+//	or:
+//
+//	        nil
+type NodeGroupMetadataOptionsPtrInput interface {
+	pulumi.Input
+
+	ToNodeGroupMetadataOptionsPtrOutput() NodeGroupMetadataOptionsPtrOutput
+	ToNodeGroupMetadataOptionsPtrOutputWithContext(context.Context) NodeGroupMetadataOptionsPtrOutput
+}
+
+type nodeGroupMetadataOptionsPtrType NodeGroupMetadataOptionsArgs
+
+func NodeGroupMetadataOptionsPtr(v *NodeGroupMetadataOptionsArgs) NodeGroupMetadataOptionsPtrInput {
+	return (*nodeGroupMetadataOptionsPtrType)(v)
+}
+
+func (*nodeGroupMetadataOptionsPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**NodeGroupMetadataOptions)(nil)).Elem()
+}
+
+func (i *nodeGroupMetadataOptionsPtrType) ToNodeGroupMetadataOptionsPtrOutput() NodeGroupMetadataOptionsPtrOutput {
+	return i.ToNodeGroupMetadataOptionsPtrOutputWithContext(context.Background())
+}
+
+func (i *nodeGroupMetadataOptionsPtrType) ToNodeGroupMetadataOptionsPtrOutputWithContext(ctx context.Context) NodeGroupMetadataOptionsPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(NodeGroupMetadataOptionsPtrOutput)
+}
+
+type NodeGroupMetadataOptionsOutput struct{ *pulumi.OutputState }
+
+func (NodeGroupMetadataOptionsOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*NodeGroupMetadataOptions)(nil)).Elem()
+}
+
+func (o NodeGroupMetadataOptionsOutput) ToNodeGroupMetadataOptionsOutput() NodeGroupMetadataOptionsOutput {
+	return o
+}
+
+func (o NodeGroupMetadataOptionsOutput) ToNodeGroupMetadataOptionsOutputWithContext(ctx context.Context) NodeGroupMetadataOptionsOutput {
+	return o
+}
+
+func (o NodeGroupMetadataOptionsOutput) ToNodeGroupMetadataOptionsPtrOutput() NodeGroupMetadataOptionsPtrOutput {
+	return o.ToNodeGroupMetadataOptionsPtrOutputWithContext(context.Background())
+}
+
+func (o NodeGroupMetadataOptionsOutput) ToNodeGroupMetadataOptionsPtrOutputWithContext(ctx context.Context) NodeGroupMetadataOptionsPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v NodeGroupMetadataOptions) *NodeGroupMetadataOptions {
+		return &v
+	}).(NodeGroupMetadataOptionsPtrOutput)
+}
+
+// 2 lets pods reach the service, and 1 keeps out those that are not on the host's network. Defaults to `2`.
+func (o NodeGroupMetadataOptionsOutput) HopLimit() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v NodeGroupMetadataOptions) *int { return v.HopLimit }).(pulumi.IntPtrOutput)
+}
+
+// required allows IMDSv2 only. Defaults to `required`.
+func (o NodeGroupMetadataOptionsOutput) HttpTokens() NodeGroupMetadataOptionsHttpTokensPtrOutput {
+	return o.ApplyT(func(v NodeGroupMetadataOptions) *NodeGroupMetadataOptionsHttpTokens { return v.HttpTokens }).(NodeGroupMetadataOptionsHttpTokensPtrOutput)
+}
+
+// Whether the service shows the instance's tags.
+func (o NodeGroupMetadataOptionsOutput) InstanceMetadataTags() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v NodeGroupMetadataOptions) *bool { return v.InstanceMetadataTags }).(pulumi.BoolPtrOutput)
+}
+
+type NodeGroupMetadataOptionsPtrOutput struct{ *pulumi.OutputState }
+
+func (NodeGroupMetadataOptionsPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**NodeGroupMetadataOptions)(nil)).Elem()
+}
+
+func (o NodeGroupMetadataOptionsPtrOutput) ToNodeGroupMetadataOptionsPtrOutput() NodeGroupMetadataOptionsPtrOutput {
+	return o
+}
+
+func (o NodeGroupMetadataOptionsPtrOutput) ToNodeGroupMetadataOptionsPtrOutputWithContext(ctx context.Context) NodeGroupMetadataOptionsPtrOutput {
+	return o
+}
+
+func (o NodeGroupMetadataOptionsPtrOutput) Elem() NodeGroupMetadataOptionsOutput {
+	return o.ApplyT(func(v *NodeGroupMetadataOptions) NodeGroupMetadataOptions {
+		if v != nil {
+			return *v
+		}
+		var ret NodeGroupMetadataOptions
+		return ret
+	}).(NodeGroupMetadataOptionsOutput)
+}
+
+// 2 lets pods reach the service, and 1 keeps out those that are not on the host's network. Defaults to `2`.
+func (o NodeGroupMetadataOptionsPtrOutput) HopLimit() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *NodeGroupMetadataOptions) *int {
+		if v == nil {
+			return nil
+		}
+		return v.HopLimit
+	}).(pulumi.IntPtrOutput)
+}
+
+// required allows IMDSv2 only. Defaults to `required`.
+func (o NodeGroupMetadataOptionsPtrOutput) HttpTokens() NodeGroupMetadataOptionsHttpTokensPtrOutput {
+	return o.ApplyT(func(v *NodeGroupMetadataOptions) *NodeGroupMetadataOptionsHttpTokens {
+		if v == nil {
+			return nil
+		}
+		return v.HttpTokens
+	}).(NodeGroupMetadataOptionsHttpTokensPtrOutput)
+}
+
+// Whether the service shows the instance's tags.
+func (o NodeGroupMetadataOptionsPtrOutput) InstanceMetadataTags() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *NodeGroupMetadataOptions) *bool {
+		if v == nil {
+			return nil
+		}
+		return v.InstanceMetadataTags
+	}).(pulumi.BoolPtrOutput)
+}
+
+type NodeGroupRemoteAccess struct {
+	// The key pair.
+	Ec2SshKey string `pulumi:"ec2SshKey"`
+	// The security groups that may connect. Without any, EKS opens the port to everyone.
+	SourceSecurityGroupIds []string `pulumi:"sourceSecurityGroupIds"`
+}
+
+// NodeGroupRemoteAccessInput is an input type that accepts NodeGroupRemoteAccessArgs and NodeGroupRemoteAccessOutput values.
+// You can construct a concrete instance of `NodeGroupRemoteAccessInput` via:
+//
+//	NodeGroupRemoteAccessArgs{...}
+type NodeGroupRemoteAccessInput interface {
+	pulumi.Input
+
+	ToNodeGroupRemoteAccessOutput() NodeGroupRemoteAccessOutput
+	ToNodeGroupRemoteAccessOutputWithContext(context.Context) NodeGroupRemoteAccessOutput
+}
+
+type NodeGroupRemoteAccessArgs struct {
+	// The key pair.
+	Ec2SshKey pulumi.StringInput `pulumi:"ec2SshKey"`
+	// The security groups that may connect. Without any, EKS opens the port to everyone.
+	SourceSecurityGroupIds pulumi.StringArrayInput `pulumi:"sourceSecurityGroupIds"`
+}
+
+func (NodeGroupRemoteAccessArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*NodeGroupRemoteAccess)(nil)).Elem()
+}
+
+func (i NodeGroupRemoteAccessArgs) ToNodeGroupRemoteAccessOutput() NodeGroupRemoteAccessOutput {
+	return i.ToNodeGroupRemoteAccessOutputWithContext(context.Background())
+}
+
+func (i NodeGroupRemoteAccessArgs) ToNodeGroupRemoteAccessOutputWithContext(ctx context.Context) NodeGroupRemoteAccessOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(NodeGroupRemoteAccessOutput)
+}
+
+func (i NodeGroupRemoteAccessArgs) ToNodeGroupRemoteAccessPtrOutput() NodeGroupRemoteAccessPtrOutput {
+	return i.ToNodeGroupRemoteAccessPtrOutputWithContext(context.Background())
+}
+
+func (i NodeGroupRemoteAccessArgs) ToNodeGroupRemoteAccessPtrOutputWithContext(ctx context.Context) NodeGroupRemoteAccessPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(NodeGroupRemoteAccessOutput).ToNodeGroupRemoteAccessPtrOutputWithContext(ctx)
+}
+
+// NodeGroupRemoteAccessPtrInput is an input type that accepts NodeGroupRemoteAccessArgs, NodeGroupRemoteAccessPtr and NodeGroupRemoteAccessPtrOutput values.
+// You can construct a concrete instance of `NodeGroupRemoteAccessPtrInput` via:
+//
+//	        NodeGroupRemoteAccessArgs{...}
+//
+//	or:
+//
+//	        nil
+type NodeGroupRemoteAccessPtrInput interface {
+	pulumi.Input
+
+	ToNodeGroupRemoteAccessPtrOutput() NodeGroupRemoteAccessPtrOutput
+	ToNodeGroupRemoteAccessPtrOutputWithContext(context.Context) NodeGroupRemoteAccessPtrOutput
+}
+
+type nodeGroupRemoteAccessPtrType NodeGroupRemoteAccessArgs
+
+func NodeGroupRemoteAccessPtr(v *NodeGroupRemoteAccessArgs) NodeGroupRemoteAccessPtrInput {
+	return (*nodeGroupRemoteAccessPtrType)(v)
+}
+
+func (*nodeGroupRemoteAccessPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**NodeGroupRemoteAccess)(nil)).Elem()
+}
+
+func (i *nodeGroupRemoteAccessPtrType) ToNodeGroupRemoteAccessPtrOutput() NodeGroupRemoteAccessPtrOutput {
+	return i.ToNodeGroupRemoteAccessPtrOutputWithContext(context.Background())
+}
+
+func (i *nodeGroupRemoteAccessPtrType) ToNodeGroupRemoteAccessPtrOutputWithContext(ctx context.Context) NodeGroupRemoteAccessPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(NodeGroupRemoteAccessPtrOutput)
+}
+
+type NodeGroupRemoteAccessOutput struct{ *pulumi.OutputState }
+
+func (NodeGroupRemoteAccessOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*NodeGroupRemoteAccess)(nil)).Elem()
+}
+
+func (o NodeGroupRemoteAccessOutput) ToNodeGroupRemoteAccessOutput() NodeGroupRemoteAccessOutput {
+	return o
+}
+
+func (o NodeGroupRemoteAccessOutput) ToNodeGroupRemoteAccessOutputWithContext(ctx context.Context) NodeGroupRemoteAccessOutput {
+	return o
+}
+
+func (o NodeGroupRemoteAccessOutput) ToNodeGroupRemoteAccessPtrOutput() NodeGroupRemoteAccessPtrOutput {
+	return o.ToNodeGroupRemoteAccessPtrOutputWithContext(context.Background())
+}
+
+func (o NodeGroupRemoteAccessOutput) ToNodeGroupRemoteAccessPtrOutputWithContext(ctx context.Context) NodeGroupRemoteAccessPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v NodeGroupRemoteAccess) *NodeGroupRemoteAccess {
+		return &v
+	}).(NodeGroupRemoteAccessPtrOutput)
+}
+
+// The key pair.
+func (o NodeGroupRemoteAccessOutput) Ec2SshKey() pulumi.StringOutput {
+	return o.ApplyT(func(v NodeGroupRemoteAccess) string { return v.Ec2SshKey }).(pulumi.StringOutput)
+}
+
+// The security groups that may connect. Without any, EKS opens the port to everyone.
+func (o NodeGroupRemoteAccessOutput) SourceSecurityGroupIds() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v NodeGroupRemoteAccess) []string { return v.SourceSecurityGroupIds }).(pulumi.StringArrayOutput)
+}
+
+type NodeGroupRemoteAccessPtrOutput struct{ *pulumi.OutputState }
+
+func (NodeGroupRemoteAccessPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**NodeGroupRemoteAccess)(nil)).Elem()
+}
+
+func (o NodeGroupRemoteAccessPtrOutput) ToNodeGroupRemoteAccessPtrOutput() NodeGroupRemoteAccessPtrOutput {
+	return o
+}
+
+func (o NodeGroupRemoteAccessPtrOutput) ToNodeGroupRemoteAccessPtrOutputWithContext(ctx context.Context) NodeGroupRemoteAccessPtrOutput {
+	return o
+}
+
+func (o NodeGroupRemoteAccessPtrOutput) Elem() NodeGroupRemoteAccessOutput {
+	return o.ApplyT(func(v *NodeGroupRemoteAccess) NodeGroupRemoteAccess {
+		if v != nil {
+			return *v
+		}
+		var ret NodeGroupRemoteAccess
+		return ret
+	}).(NodeGroupRemoteAccessOutput)
+}
+
+// The key pair.
+func (o NodeGroupRemoteAccessPtrOutput) Ec2SshKey() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *NodeGroupRemoteAccess) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.Ec2SshKey
+	}).(pulumi.StringPtrOutput)
+}
+
+// The security groups that may connect. Without any, EKS opens the port to everyone.
+func (o NodeGroupRemoteAccessPtrOutput) SourceSecurityGroupIds() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *NodeGroupRemoteAccess) []string {
+		if v == nil {
+			return nil
+		}
+		return v.SourceSecurityGroupIds
+	}).(pulumi.StringArrayOutput)
+}
+
+type NodeGroupScaling struct {
+	// Applied at creation and when you change it, and otherwise left to an autoscaler. Defaults to minSize.
+	DesiredSize *int `pulumi:"desiredSize"`
+	// The most nodes.
+	MaxSize int `pulumi:"maxSize"`
+	// The fewest nodes. Raising it above the live size raises that too.
+	MinSize int `pulumi:"minSize"`
+}
+
+// NodeGroupScalingInput is an input type that accepts NodeGroupScalingArgs and NodeGroupScalingOutput values.
+// You can construct a concrete instance of `NodeGroupScalingInput` via:
+//
+//	NodeGroupScalingArgs{...}
+type NodeGroupScalingInput interface {
+	pulumi.Input
+
+	ToNodeGroupScalingOutput() NodeGroupScalingOutput
+	ToNodeGroupScalingOutputWithContext(context.Context) NodeGroupScalingOutput
+}
+
+type NodeGroupScalingArgs struct {
+	// Applied at creation and when you change it, and otherwise left to an autoscaler. Defaults to minSize.
+	DesiredSize pulumi.IntPtrInput `pulumi:"desiredSize"`
+	// The most nodes.
+	MaxSize pulumi.IntInput `pulumi:"maxSize"`
+	// The fewest nodes. Raising it above the live size raises that too.
+	MinSize pulumi.IntInput `pulumi:"minSize"`
+}
+
+func (NodeGroupScalingArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*NodeGroupScaling)(nil)).Elem()
+}
+
+func (i NodeGroupScalingArgs) ToNodeGroupScalingOutput() NodeGroupScalingOutput {
+	return i.ToNodeGroupScalingOutputWithContext(context.Background())
+}
+
+func (i NodeGroupScalingArgs) ToNodeGroupScalingOutputWithContext(ctx context.Context) NodeGroupScalingOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(NodeGroupScalingOutput)
+}
+
+func (i NodeGroupScalingArgs) ToNodeGroupScalingPtrOutput() NodeGroupScalingPtrOutput {
+	return i.ToNodeGroupScalingPtrOutputWithContext(context.Background())
+}
+
+func (i NodeGroupScalingArgs) ToNodeGroupScalingPtrOutputWithContext(ctx context.Context) NodeGroupScalingPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(NodeGroupScalingOutput).ToNodeGroupScalingPtrOutputWithContext(ctx)
+}
+
+// NodeGroupScalingPtrInput is an input type that accepts NodeGroupScalingArgs, NodeGroupScalingPtr and NodeGroupScalingPtrOutput values.
+// You can construct a concrete instance of `NodeGroupScalingPtrInput` via:
+//
+//	        NodeGroupScalingArgs{...}
+//
+//	or:
+//
+//	        nil
+type NodeGroupScalingPtrInput interface {
+	pulumi.Input
+
+	ToNodeGroupScalingPtrOutput() NodeGroupScalingPtrOutput
+	ToNodeGroupScalingPtrOutputWithContext(context.Context) NodeGroupScalingPtrOutput
+}
+
+type nodeGroupScalingPtrType NodeGroupScalingArgs
+
+func NodeGroupScalingPtr(v *NodeGroupScalingArgs) NodeGroupScalingPtrInput {
+	return (*nodeGroupScalingPtrType)(v)
+}
+
+func (*nodeGroupScalingPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**NodeGroupScaling)(nil)).Elem()
+}
+
+func (i *nodeGroupScalingPtrType) ToNodeGroupScalingPtrOutput() NodeGroupScalingPtrOutput {
+	return i.ToNodeGroupScalingPtrOutputWithContext(context.Background())
+}
+
+func (i *nodeGroupScalingPtrType) ToNodeGroupScalingPtrOutputWithContext(ctx context.Context) NodeGroupScalingPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(NodeGroupScalingPtrOutput)
+}
+
+type NodeGroupScalingOutput struct{ *pulumi.OutputState }
+
+func (NodeGroupScalingOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*NodeGroupScaling)(nil)).Elem()
+}
+
+func (o NodeGroupScalingOutput) ToNodeGroupScalingOutput() NodeGroupScalingOutput {
+	return o
+}
+
+func (o NodeGroupScalingOutput) ToNodeGroupScalingOutputWithContext(ctx context.Context) NodeGroupScalingOutput {
+	return o
+}
+
+func (o NodeGroupScalingOutput) ToNodeGroupScalingPtrOutput() NodeGroupScalingPtrOutput {
+	return o.ToNodeGroupScalingPtrOutputWithContext(context.Background())
+}
+
+func (o NodeGroupScalingOutput) ToNodeGroupScalingPtrOutputWithContext(ctx context.Context) NodeGroupScalingPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v NodeGroupScaling) *NodeGroupScaling {
+		return &v
+	}).(NodeGroupScalingPtrOutput)
+}
+
+// Applied at creation and when you change it, and otherwise left to an autoscaler. Defaults to minSize.
+func (o NodeGroupScalingOutput) DesiredSize() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v NodeGroupScaling) *int { return v.DesiredSize }).(pulumi.IntPtrOutput)
+}
+
+// The most nodes.
+func (o NodeGroupScalingOutput) MaxSize() pulumi.IntOutput {
+	return o.ApplyT(func(v NodeGroupScaling) int { return v.MaxSize }).(pulumi.IntOutput)
+}
+
+// The fewest nodes. Raising it above the live size raises that too.
+func (o NodeGroupScalingOutput) MinSize() pulumi.IntOutput {
+	return o.ApplyT(func(v NodeGroupScaling) int { return v.MinSize }).(pulumi.IntOutput)
+}
+
+type NodeGroupScalingPtrOutput struct{ *pulumi.OutputState }
+
+func (NodeGroupScalingPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**NodeGroupScaling)(nil)).Elem()
+}
+
+func (o NodeGroupScalingPtrOutput) ToNodeGroupScalingPtrOutput() NodeGroupScalingPtrOutput {
+	return o
+}
+
+func (o NodeGroupScalingPtrOutput) ToNodeGroupScalingPtrOutputWithContext(ctx context.Context) NodeGroupScalingPtrOutput {
+	return o
+}
+
+func (o NodeGroupScalingPtrOutput) Elem() NodeGroupScalingOutput {
+	return o.ApplyT(func(v *NodeGroupScaling) NodeGroupScaling {
+		if v != nil {
+			return *v
+		}
+		var ret NodeGroupScaling
+		return ret
+	}).(NodeGroupScalingOutput)
+}
+
+// Applied at creation and when you change it, and otherwise left to an autoscaler. Defaults to minSize.
+func (o NodeGroupScalingPtrOutput) DesiredSize() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *NodeGroupScaling) *int {
+		if v == nil {
+			return nil
+		}
+		return v.DesiredSize
+	}).(pulumi.IntPtrOutput)
+}
+
+// The most nodes.
+func (o NodeGroupScalingPtrOutput) MaxSize() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *NodeGroupScaling) *int {
+		if v == nil {
+			return nil
+		}
+		return &v.MaxSize
+	}).(pulumi.IntPtrOutput)
+}
+
+// The fewest nodes. Raising it above the live size raises that too.
+func (o NodeGroupScalingPtrOutput) MinSize() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *NodeGroupScaling) *int {
+		if v == nil {
+			return nil
+		}
+		return &v.MinSize
+	}).(pulumi.IntPtrOutput)
+}
+
+type NodeGroupStatus struct {
+	// Its AMI type.
+	AmiType string `pulumi:"amiType"`
+	// The node group's ARN.
+	Arn string `pulumi:"arn"`
+	// The cluster's name.
+	Cluster string `pulumi:"cluster"`
+	// What to do about a broken link.
+	Fix *NodeGroupFix `pulumi:"fix"`
+	// How many instances it has.
+	Instances int `pulumi:"instances"`
+	// The health issues that EKS reports.
+	Issues []NodeGroupIssue `pulumi:"issues"`
+	// The steps from the launch template to the instances, in order.
+	Links []NodeGroupLink `pulumi:"links"`
+	// The node group's name.
+	Name string `pulumi:"name"`
+	// How many of them do not run the template's newest version.
+	Outdated int `pulumi:"outdated"`
+	// Its AMI release.
+	ReleaseVersion string `pulumi:"releaseVersion"`
+	// Its status in EKS, such as ACTIVE.
+	Status string `pulumi:"status"`
+	// Whether no link is broken, and the group is active and healthy.
+	UpToDate bool `pulumi:"upToDate"`
+	// Its Kubernetes version.
+	Version string `pulumi:"version"`
+}
+
+type NodeGroupStatusOutput struct{ *pulumi.OutputState }
+
+func (NodeGroupStatusOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*NodeGroupStatus)(nil)).Elem()
+}
+
+func (o NodeGroupStatusOutput) ToNodeGroupStatusOutput() NodeGroupStatusOutput {
+	return o
+}
+
+func (o NodeGroupStatusOutput) ToNodeGroupStatusOutputWithContext(ctx context.Context) NodeGroupStatusOutput {
+	return o
+}
+
+// Its AMI type.
+func (o NodeGroupStatusOutput) AmiType() pulumi.StringOutput {
+	return o.ApplyT(func(v NodeGroupStatus) string { return v.AmiType }).(pulumi.StringOutput)
+}
+
+// The node group's ARN.
+func (o NodeGroupStatusOutput) Arn() pulumi.StringOutput {
+	return o.ApplyT(func(v NodeGroupStatus) string { return v.Arn }).(pulumi.StringOutput)
+}
+
+// The cluster's name.
+func (o NodeGroupStatusOutput) Cluster() pulumi.StringOutput {
+	return o.ApplyT(func(v NodeGroupStatus) string { return v.Cluster }).(pulumi.StringOutput)
+}
+
+// What to do about a broken link.
+func (o NodeGroupStatusOutput) Fix() NodeGroupFixPtrOutput {
+	return o.ApplyT(func(v NodeGroupStatus) *NodeGroupFix { return v.Fix }).(NodeGroupFixPtrOutput)
+}
+
+// How many instances it has.
+func (o NodeGroupStatusOutput) Instances() pulumi.IntOutput {
+	return o.ApplyT(func(v NodeGroupStatus) int { return v.Instances }).(pulumi.IntOutput)
+}
+
+// The health issues that EKS reports.
+func (o NodeGroupStatusOutput) Issues() NodeGroupIssueArrayOutput {
+	return o.ApplyT(func(v NodeGroupStatus) []NodeGroupIssue { return v.Issues }).(NodeGroupIssueArrayOutput)
+}
+
+// The steps from the launch template to the instances, in order.
+func (o NodeGroupStatusOutput) Links() NodeGroupLinkArrayOutput {
+	return o.ApplyT(func(v NodeGroupStatus) []NodeGroupLink { return v.Links }).(NodeGroupLinkArrayOutput)
+}
+
+// The node group's name.
+func (o NodeGroupStatusOutput) Name() pulumi.StringOutput {
+	return o.ApplyT(func(v NodeGroupStatus) string { return v.Name }).(pulumi.StringOutput)
+}
+
+// How many of them do not run the template's newest version.
+func (o NodeGroupStatusOutput) Outdated() pulumi.IntOutput {
+	return o.ApplyT(func(v NodeGroupStatus) int { return v.Outdated }).(pulumi.IntOutput)
+}
+
+// Its AMI release.
+func (o NodeGroupStatusOutput) ReleaseVersion() pulumi.StringOutput {
+	return o.ApplyT(func(v NodeGroupStatus) string { return v.ReleaseVersion }).(pulumi.StringOutput)
+}
+
+// Its status in EKS, such as ACTIVE.
+func (o NodeGroupStatusOutput) Status() pulumi.StringOutput {
+	return o.ApplyT(func(v NodeGroupStatus) string { return v.Status }).(pulumi.StringOutput)
+}
+
+// Whether no link is broken, and the group is active and healthy.
+func (o NodeGroupStatusOutput) UpToDate() pulumi.BoolOutput {
+	return o.ApplyT(func(v NodeGroupStatus) bool { return v.UpToDate }).(pulumi.BoolOutput)
+}
+
+// Its Kubernetes version.
+func (o NodeGroupStatusOutput) Version() pulumi.StringOutput {
+	return o.ApplyT(func(v NodeGroupStatus) string { return v.Version }).(pulumi.StringOutput)
+}
+
+type NodeGroupStatusArrayOutput struct{ *pulumi.OutputState }
+
+func (NodeGroupStatusArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]NodeGroupStatus)(nil)).Elem()
+}
+
+func (o NodeGroupStatusArrayOutput) ToNodeGroupStatusArrayOutput() NodeGroupStatusArrayOutput {
+	return o
+}
+
+func (o NodeGroupStatusArrayOutput) ToNodeGroupStatusArrayOutputWithContext(ctx context.Context) NodeGroupStatusArrayOutput {
+	return o
+}
+
+func (o NodeGroupStatusArrayOutput) Index(i pulumi.IntInput) NodeGroupStatusOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) NodeGroupStatus {
+		return vs[0].([]NodeGroupStatus)[vs[1].(int)]
+	}).(NodeGroupStatusOutput)
+}
+
+type NodeGroupTaint struct {
+	// The taint's effect.
+	Effect NodeGroupTaintEffect `pulumi:"effect"`
+	// The taint's key.
+	Key string `pulumi:"key"`
+	// The taint's value.
+	Value *string `pulumi:"value"`
+}
+
+// NodeGroupTaintInput is an input type that accepts NodeGroupTaintArgs and NodeGroupTaintOutput values.
+// You can construct a concrete instance of `NodeGroupTaintInput` via:
+//
+//	NodeGroupTaintArgs{...}
+type NodeGroupTaintInput interface {
+	pulumi.Input
+
+	ToNodeGroupTaintOutput() NodeGroupTaintOutput
+	ToNodeGroupTaintOutputWithContext(context.Context) NodeGroupTaintOutput
+}
+
+type NodeGroupTaintArgs struct {
+	// The taint's effect.
+	Effect NodeGroupTaintEffectInput `pulumi:"effect"`
+	// The taint's key.
+	Key pulumi.StringInput `pulumi:"key"`
+	// The taint's value.
+	Value pulumi.StringPtrInput `pulumi:"value"`
+}
+
+func (NodeGroupTaintArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*NodeGroupTaint)(nil)).Elem()
+}
+
+func (i NodeGroupTaintArgs) ToNodeGroupTaintOutput() NodeGroupTaintOutput {
+	return i.ToNodeGroupTaintOutputWithContext(context.Background())
+}
+
+func (i NodeGroupTaintArgs) ToNodeGroupTaintOutputWithContext(ctx context.Context) NodeGroupTaintOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(NodeGroupTaintOutput)
+}
+
+// NodeGroupTaintArrayInput is an input type that accepts NodeGroupTaintArray and NodeGroupTaintArrayOutput values.
+// You can construct a concrete instance of `NodeGroupTaintArrayInput` via:
+//
+//	NodeGroupTaintArray{ NodeGroupTaintArgs{...} }
+type NodeGroupTaintArrayInput interface {
+	pulumi.Input
+
+	ToNodeGroupTaintArrayOutput() NodeGroupTaintArrayOutput
+	ToNodeGroupTaintArrayOutputWithContext(context.Context) NodeGroupTaintArrayOutput
+}
+
+type NodeGroupTaintArray []NodeGroupTaintInput
+
+func (NodeGroupTaintArray) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]NodeGroupTaint)(nil)).Elem()
+}
+
+func (i NodeGroupTaintArray) ToNodeGroupTaintArrayOutput() NodeGroupTaintArrayOutput {
+	return i.ToNodeGroupTaintArrayOutputWithContext(context.Background())
+}
+
+func (i NodeGroupTaintArray) ToNodeGroupTaintArrayOutputWithContext(ctx context.Context) NodeGroupTaintArrayOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(NodeGroupTaintArrayOutput)
+}
+
+type NodeGroupTaintOutput struct{ *pulumi.OutputState }
+
+func (NodeGroupTaintOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*NodeGroupTaint)(nil)).Elem()
+}
+
+func (o NodeGroupTaintOutput) ToNodeGroupTaintOutput() NodeGroupTaintOutput {
+	return o
+}
+
+func (o NodeGroupTaintOutput) ToNodeGroupTaintOutputWithContext(ctx context.Context) NodeGroupTaintOutput {
+	return o
+}
+
+// The taint's effect.
+func (o NodeGroupTaintOutput) Effect() NodeGroupTaintEffectOutput {
+	return o.ApplyT(func(v NodeGroupTaint) NodeGroupTaintEffect { return v.Effect }).(NodeGroupTaintEffectOutput)
+}
+
+// The taint's key.
+func (o NodeGroupTaintOutput) Key() pulumi.StringOutput {
+	return o.ApplyT(func(v NodeGroupTaint) string { return v.Key }).(pulumi.StringOutput)
+}
+
+// The taint's value.
+func (o NodeGroupTaintOutput) Value() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v NodeGroupTaint) *string { return v.Value }).(pulumi.StringPtrOutput)
+}
+
+type NodeGroupTaintArrayOutput struct{ *pulumi.OutputState }
+
+func (NodeGroupTaintArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]NodeGroupTaint)(nil)).Elem()
+}
+
+func (o NodeGroupTaintArrayOutput) ToNodeGroupTaintArrayOutput() NodeGroupTaintArrayOutput {
+	return o
+}
+
+func (o NodeGroupTaintArrayOutput) ToNodeGroupTaintArrayOutputWithContext(ctx context.Context) NodeGroupTaintArrayOutput {
+	return o
+}
+
+func (o NodeGroupTaintArrayOutput) Index(i pulumi.IntInput) NodeGroupTaintOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) NodeGroupTaint {
+		return vs[0].([]NodeGroupTaint)[vs[1].(int)]
+	}).(NodeGroupTaintOutput)
+}
+
+type NodeGroupUpdateConfig struct {
+	// How many nodes are drained at once. EKS's default is 1.
+	MaxUnavailable *int `pulumi:"maxUnavailable"`
+	// The same as a share of the group.
+	MaxUnavailablePercentage *int `pulumi:"maxUnavailablePercentage"`
+	// DEFAULT launches new nodes first, and MINIMAL ends old ones first.
+	UpdateStrategy *NodeGroupUpdateConfigUpdateStrategy `pulumi:"updateStrategy"`
+}
+
+// NodeGroupUpdateConfigInput is an input type that accepts NodeGroupUpdateConfigArgs and NodeGroupUpdateConfigOutput values.
+// You can construct a concrete instance of `NodeGroupUpdateConfigInput` via:
+//
+//	NodeGroupUpdateConfigArgs{...}
+type NodeGroupUpdateConfigInput interface {
+	pulumi.Input
+
+	ToNodeGroupUpdateConfigOutput() NodeGroupUpdateConfigOutput
+	ToNodeGroupUpdateConfigOutputWithContext(context.Context) NodeGroupUpdateConfigOutput
+}
+
+type NodeGroupUpdateConfigArgs struct {
+	// How many nodes are drained at once. EKS's default is 1.
+	MaxUnavailable pulumi.IntPtrInput `pulumi:"maxUnavailable"`
+	// The same as a share of the group.
+	MaxUnavailablePercentage pulumi.IntPtrInput `pulumi:"maxUnavailablePercentage"`
+	// DEFAULT launches new nodes first, and MINIMAL ends old ones first.
+	UpdateStrategy NodeGroupUpdateConfigUpdateStrategyPtrInput `pulumi:"updateStrategy"`
+}
+
+func (NodeGroupUpdateConfigArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*NodeGroupUpdateConfig)(nil)).Elem()
+}
+
+func (i NodeGroupUpdateConfigArgs) ToNodeGroupUpdateConfigOutput() NodeGroupUpdateConfigOutput {
+	return i.ToNodeGroupUpdateConfigOutputWithContext(context.Background())
+}
+
+func (i NodeGroupUpdateConfigArgs) ToNodeGroupUpdateConfigOutputWithContext(ctx context.Context) NodeGroupUpdateConfigOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(NodeGroupUpdateConfigOutput)
+}
+
+func (i NodeGroupUpdateConfigArgs) ToNodeGroupUpdateConfigPtrOutput() NodeGroupUpdateConfigPtrOutput {
+	return i.ToNodeGroupUpdateConfigPtrOutputWithContext(context.Background())
+}
+
+func (i NodeGroupUpdateConfigArgs) ToNodeGroupUpdateConfigPtrOutputWithContext(ctx context.Context) NodeGroupUpdateConfigPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(NodeGroupUpdateConfigOutput).ToNodeGroupUpdateConfigPtrOutputWithContext(ctx)
+}
+
+// NodeGroupUpdateConfigPtrInput is an input type that accepts NodeGroupUpdateConfigArgs, NodeGroupUpdateConfigPtr and NodeGroupUpdateConfigPtrOutput values.
+// You can construct a concrete instance of `NodeGroupUpdateConfigPtrInput` via:
+//
+//	        NodeGroupUpdateConfigArgs{...}
+//
+//	or:
+//
+//	        nil
+type NodeGroupUpdateConfigPtrInput interface {
+	pulumi.Input
+
+	ToNodeGroupUpdateConfigPtrOutput() NodeGroupUpdateConfigPtrOutput
+	ToNodeGroupUpdateConfigPtrOutputWithContext(context.Context) NodeGroupUpdateConfigPtrOutput
+}
+
+type nodeGroupUpdateConfigPtrType NodeGroupUpdateConfigArgs
+
+func NodeGroupUpdateConfigPtr(v *NodeGroupUpdateConfigArgs) NodeGroupUpdateConfigPtrInput {
+	return (*nodeGroupUpdateConfigPtrType)(v)
+}
+
+func (*nodeGroupUpdateConfigPtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**NodeGroupUpdateConfig)(nil)).Elem()
+}
+
+func (i *nodeGroupUpdateConfigPtrType) ToNodeGroupUpdateConfigPtrOutput() NodeGroupUpdateConfigPtrOutput {
+	return i.ToNodeGroupUpdateConfigPtrOutputWithContext(context.Background())
+}
+
+func (i *nodeGroupUpdateConfigPtrType) ToNodeGroupUpdateConfigPtrOutputWithContext(ctx context.Context) NodeGroupUpdateConfigPtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(NodeGroupUpdateConfigPtrOutput)
+}
+
+type NodeGroupUpdateConfigOutput struct{ *pulumi.OutputState }
+
+func (NodeGroupUpdateConfigOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*NodeGroupUpdateConfig)(nil)).Elem()
+}
+
+func (o NodeGroupUpdateConfigOutput) ToNodeGroupUpdateConfigOutput() NodeGroupUpdateConfigOutput {
+	return o
+}
+
+func (o NodeGroupUpdateConfigOutput) ToNodeGroupUpdateConfigOutputWithContext(ctx context.Context) NodeGroupUpdateConfigOutput {
+	return o
+}
+
+func (o NodeGroupUpdateConfigOutput) ToNodeGroupUpdateConfigPtrOutput() NodeGroupUpdateConfigPtrOutput {
+	return o.ToNodeGroupUpdateConfigPtrOutputWithContext(context.Background())
+}
+
+func (o NodeGroupUpdateConfigOutput) ToNodeGroupUpdateConfigPtrOutputWithContext(ctx context.Context) NodeGroupUpdateConfigPtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v NodeGroupUpdateConfig) *NodeGroupUpdateConfig {
+		return &v
+	}).(NodeGroupUpdateConfigPtrOutput)
+}
+
+// How many nodes are drained at once. EKS's default is 1.
+func (o NodeGroupUpdateConfigOutput) MaxUnavailable() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v NodeGroupUpdateConfig) *int { return v.MaxUnavailable }).(pulumi.IntPtrOutput)
+}
+
+// The same as a share of the group.
+func (o NodeGroupUpdateConfigOutput) MaxUnavailablePercentage() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v NodeGroupUpdateConfig) *int { return v.MaxUnavailablePercentage }).(pulumi.IntPtrOutput)
+}
+
+// DEFAULT launches new nodes first, and MINIMAL ends old ones first.
+func (o NodeGroupUpdateConfigOutput) UpdateStrategy() NodeGroupUpdateConfigUpdateStrategyPtrOutput {
+	return o.ApplyT(func(v NodeGroupUpdateConfig) *NodeGroupUpdateConfigUpdateStrategy { return v.UpdateStrategy }).(NodeGroupUpdateConfigUpdateStrategyPtrOutput)
+}
+
+type NodeGroupUpdateConfigPtrOutput struct{ *pulumi.OutputState }
+
+func (NodeGroupUpdateConfigPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**NodeGroupUpdateConfig)(nil)).Elem()
+}
+
+func (o NodeGroupUpdateConfigPtrOutput) ToNodeGroupUpdateConfigPtrOutput() NodeGroupUpdateConfigPtrOutput {
+	return o
+}
+
+func (o NodeGroupUpdateConfigPtrOutput) ToNodeGroupUpdateConfigPtrOutputWithContext(ctx context.Context) NodeGroupUpdateConfigPtrOutput {
+	return o
+}
+
+func (o NodeGroupUpdateConfigPtrOutput) Elem() NodeGroupUpdateConfigOutput {
+	return o.ApplyT(func(v *NodeGroupUpdateConfig) NodeGroupUpdateConfig {
+		if v != nil {
+			return *v
+		}
+		var ret NodeGroupUpdateConfig
+		return ret
+	}).(NodeGroupUpdateConfigOutput)
+}
+
+// How many nodes are drained at once. EKS's default is 1.
+func (o NodeGroupUpdateConfigPtrOutput) MaxUnavailable() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *NodeGroupUpdateConfig) *int {
+		if v == nil {
+			return nil
+		}
+		return v.MaxUnavailable
+	}).(pulumi.IntPtrOutput)
+}
+
+// The same as a share of the group.
+func (o NodeGroupUpdateConfigPtrOutput) MaxUnavailablePercentage() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *NodeGroupUpdateConfig) *int {
+		if v == nil {
+			return nil
+		}
+		return v.MaxUnavailablePercentage
+	}).(pulumi.IntPtrOutput)
+}
+
+// DEFAULT launches new nodes first, and MINIMAL ends old ones first.
+func (o NodeGroupUpdateConfigPtrOutput) UpdateStrategy() NodeGroupUpdateConfigUpdateStrategyPtrOutput {
+	return o.ApplyT(func(v *NodeGroupUpdateConfig) *NodeGroupUpdateConfigUpdateStrategy {
+		if v == nil {
+			return nil
+		}
+		return v.UpdateStrategy
+	}).(NodeGroupUpdateConfigUpdateStrategyPtrOutput)
+}
+
 type ProviderAssumeRole struct {
 	// How long each set of credentials lasts, from 15m to 12h. They are renewed as needed.
 	Duration *string `pulumi:"duration"`
@@ -207,9 +3038,499 @@ func (o ProviderAssumeRolePtrOutput) SessionName() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
+type RolloutLaunchTemplate struct {
+	// The template's id. Give this or name.
+	Id *string `pulumi:"id"`
+	// The template's name. Give this or id.
+	Name *string `pulumi:"name"`
+	// A version number, $Latest or $Default. Pass the template's latestVersion, so that a preview sees a change coming.
+	Version interface{} `pulumi:"version"`
+}
+
+// RolloutLaunchTemplateInput is an input type that accepts RolloutLaunchTemplateArgs and RolloutLaunchTemplateOutput values.
+// You can construct a concrete instance of `RolloutLaunchTemplateInput` via:
+//
+//	RolloutLaunchTemplateArgs{...}
+type RolloutLaunchTemplateInput interface {
+	pulumi.Input
+
+	ToRolloutLaunchTemplateOutput() RolloutLaunchTemplateOutput
+	ToRolloutLaunchTemplateOutputWithContext(context.Context) RolloutLaunchTemplateOutput
+}
+
+type RolloutLaunchTemplateArgs struct {
+	// The template's id. Give this or name.
+	Id pulumi.StringPtrInput `pulumi:"id"`
+	// The template's name. Give this or id.
+	Name pulumi.StringPtrInput `pulumi:"name"`
+	// A version number, $Latest or $Default. Pass the template's latestVersion, so that a preview sees a change coming.
+	Version pulumi.Input `pulumi:"version"`
+}
+
+func (RolloutLaunchTemplateArgs) ElementType() reflect.Type {
+	return reflect.TypeOf((*RolloutLaunchTemplate)(nil)).Elem()
+}
+
+func (i RolloutLaunchTemplateArgs) ToRolloutLaunchTemplateOutput() RolloutLaunchTemplateOutput {
+	return i.ToRolloutLaunchTemplateOutputWithContext(context.Background())
+}
+
+func (i RolloutLaunchTemplateArgs) ToRolloutLaunchTemplateOutputWithContext(ctx context.Context) RolloutLaunchTemplateOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(RolloutLaunchTemplateOutput)
+}
+
+func (i RolloutLaunchTemplateArgs) ToRolloutLaunchTemplatePtrOutput() RolloutLaunchTemplatePtrOutput {
+	return i.ToRolloutLaunchTemplatePtrOutputWithContext(context.Background())
+}
+
+func (i RolloutLaunchTemplateArgs) ToRolloutLaunchTemplatePtrOutputWithContext(ctx context.Context) RolloutLaunchTemplatePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(RolloutLaunchTemplateOutput).ToRolloutLaunchTemplatePtrOutputWithContext(ctx)
+}
+
+// RolloutLaunchTemplatePtrInput is an input type that accepts RolloutLaunchTemplateArgs, RolloutLaunchTemplatePtr and RolloutLaunchTemplatePtrOutput values.
+// You can construct a concrete instance of `RolloutLaunchTemplatePtrInput` via:
+//
+//	        RolloutLaunchTemplateArgs{...}
+//
+//	or:
+//
+//	        nil
+type RolloutLaunchTemplatePtrInput interface {
+	pulumi.Input
+
+	ToRolloutLaunchTemplatePtrOutput() RolloutLaunchTemplatePtrOutput
+	ToRolloutLaunchTemplatePtrOutputWithContext(context.Context) RolloutLaunchTemplatePtrOutput
+}
+
+type rolloutLaunchTemplatePtrType RolloutLaunchTemplateArgs
+
+func RolloutLaunchTemplatePtr(v *RolloutLaunchTemplateArgs) RolloutLaunchTemplatePtrInput {
+	return (*rolloutLaunchTemplatePtrType)(v)
+}
+
+func (*rolloutLaunchTemplatePtrType) ElementType() reflect.Type {
+	return reflect.TypeOf((**RolloutLaunchTemplate)(nil)).Elem()
+}
+
+func (i *rolloutLaunchTemplatePtrType) ToRolloutLaunchTemplatePtrOutput() RolloutLaunchTemplatePtrOutput {
+	return i.ToRolloutLaunchTemplatePtrOutputWithContext(context.Background())
+}
+
+func (i *rolloutLaunchTemplatePtrType) ToRolloutLaunchTemplatePtrOutputWithContext(ctx context.Context) RolloutLaunchTemplatePtrOutput {
+	return pulumi.ToOutputWithContext(ctx, i).(RolloutLaunchTemplatePtrOutput)
+}
+
+type RolloutLaunchTemplateOutput struct{ *pulumi.OutputState }
+
+func (RolloutLaunchTemplateOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*RolloutLaunchTemplate)(nil)).Elem()
+}
+
+func (o RolloutLaunchTemplateOutput) ToRolloutLaunchTemplateOutput() RolloutLaunchTemplateOutput {
+	return o
+}
+
+func (o RolloutLaunchTemplateOutput) ToRolloutLaunchTemplateOutputWithContext(ctx context.Context) RolloutLaunchTemplateOutput {
+	return o
+}
+
+func (o RolloutLaunchTemplateOutput) ToRolloutLaunchTemplatePtrOutput() RolloutLaunchTemplatePtrOutput {
+	return o.ToRolloutLaunchTemplatePtrOutputWithContext(context.Background())
+}
+
+func (o RolloutLaunchTemplateOutput) ToRolloutLaunchTemplatePtrOutputWithContext(ctx context.Context) RolloutLaunchTemplatePtrOutput {
+	return o.ApplyTWithContext(ctx, func(_ context.Context, v RolloutLaunchTemplate) *RolloutLaunchTemplate {
+		return &v
+	}).(RolloutLaunchTemplatePtrOutput)
+}
+
+// The template's id. Give this or name.
+func (o RolloutLaunchTemplateOutput) Id() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v RolloutLaunchTemplate) *string { return v.Id }).(pulumi.StringPtrOutput)
+}
+
+// The template's name. Give this or id.
+func (o RolloutLaunchTemplateOutput) Name() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v RolloutLaunchTemplate) *string { return v.Name }).(pulumi.StringPtrOutput)
+}
+
+// A version number, $Latest or $Default. Pass the template's latestVersion, so that a preview sees a change coming.
+func (o RolloutLaunchTemplateOutput) Version() pulumi.AnyOutput {
+	return o.ApplyT(func(v RolloutLaunchTemplate) interface{} { return v.Version }).(pulumi.AnyOutput)
+}
+
+type RolloutLaunchTemplatePtrOutput struct{ *pulumi.OutputState }
+
+func (RolloutLaunchTemplatePtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**RolloutLaunchTemplate)(nil)).Elem()
+}
+
+func (o RolloutLaunchTemplatePtrOutput) ToRolloutLaunchTemplatePtrOutput() RolloutLaunchTemplatePtrOutput {
+	return o
+}
+
+func (o RolloutLaunchTemplatePtrOutput) ToRolloutLaunchTemplatePtrOutputWithContext(ctx context.Context) RolloutLaunchTemplatePtrOutput {
+	return o
+}
+
+func (o RolloutLaunchTemplatePtrOutput) Elem() RolloutLaunchTemplateOutput {
+	return o.ApplyT(func(v *RolloutLaunchTemplate) RolloutLaunchTemplate {
+		if v != nil {
+			return *v
+		}
+		var ret RolloutLaunchTemplate
+		return ret
+	}).(RolloutLaunchTemplateOutput)
+}
+
+// The template's id. Give this or name.
+func (o RolloutLaunchTemplatePtrOutput) Id() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *RolloutLaunchTemplate) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Id
+	}).(pulumi.StringPtrOutput)
+}
+
+// The template's name. Give this or id.
+func (o RolloutLaunchTemplatePtrOutput) Name() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *RolloutLaunchTemplate) *string {
+		if v == nil {
+			return nil
+		}
+		return v.Name
+	}).(pulumi.StringPtrOutput)
+}
+
+// A version number, $Latest or $Default. Pass the template's latestVersion, so that a preview sees a change coming.
+func (o RolloutLaunchTemplatePtrOutput) Version() pulumi.AnyOutput {
+	return o.ApplyT(func(v *RolloutLaunchTemplate) interface{} {
+		if v == nil {
+			return nil
+		}
+		return v.Version
+	}).(pulumi.AnyOutput)
+}
+
+type RolloutRun struct {
+	// How many instances run this.
+	Count int `pulumi:"count"`
+	// The launch configuration's name, or empty.
+	LaunchConfiguration string `pulumi:"launchConfiguration"`
+	// Whether they differ from what the group names.
+	Outdated bool `pulumi:"outdated"`
+	// The launch template's id, or empty.
+	TemplateId string `pulumi:"templateId"`
+	// The launch template's name, or empty.
+	TemplateName string `pulumi:"templateName"`
+	// The launch template's version number, or empty.
+	Version string `pulumi:"version"`
+}
+
+type RolloutRunOutput struct{ *pulumi.OutputState }
+
+func (RolloutRunOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*RolloutRun)(nil)).Elem()
+}
+
+func (o RolloutRunOutput) ToRolloutRunOutput() RolloutRunOutput {
+	return o
+}
+
+func (o RolloutRunOutput) ToRolloutRunOutputWithContext(ctx context.Context) RolloutRunOutput {
+	return o
+}
+
+// How many instances run this.
+func (o RolloutRunOutput) Count() pulumi.IntOutput {
+	return o.ApplyT(func(v RolloutRun) int { return v.Count }).(pulumi.IntOutput)
+}
+
+// The launch configuration's name, or empty.
+func (o RolloutRunOutput) LaunchConfiguration() pulumi.StringOutput {
+	return o.ApplyT(func(v RolloutRun) string { return v.LaunchConfiguration }).(pulumi.StringOutput)
+}
+
+// Whether they differ from what the group names.
+func (o RolloutRunOutput) Outdated() pulumi.BoolOutput {
+	return o.ApplyT(func(v RolloutRun) bool { return v.Outdated }).(pulumi.BoolOutput)
+}
+
+// The launch template's id, or empty.
+func (o RolloutRunOutput) TemplateId() pulumi.StringOutput {
+	return o.ApplyT(func(v RolloutRun) string { return v.TemplateId }).(pulumi.StringOutput)
+}
+
+// The launch template's name, or empty.
+func (o RolloutRunOutput) TemplateName() pulumi.StringOutput {
+	return o.ApplyT(func(v RolloutRun) string { return v.TemplateName }).(pulumi.StringOutput)
+}
+
+// The launch template's version number, or empty.
+func (o RolloutRunOutput) Version() pulumi.StringOutput {
+	return o.ApplyT(func(v RolloutRun) string { return v.Version }).(pulumi.StringOutput)
+}
+
+type RolloutRunArrayOutput struct{ *pulumi.OutputState }
+
+func (RolloutRunArrayOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*[]RolloutRun)(nil)).Elem()
+}
+
+func (o RolloutRunArrayOutput) ToRolloutRunArrayOutput() RolloutRunArrayOutput {
+	return o
+}
+
+func (o RolloutRunArrayOutput) ToRolloutRunArrayOutputWithContext(ctx context.Context) RolloutRunArrayOutput {
+	return o
+}
+
+func (o RolloutRunArrayOutput) Index(i pulumi.IntInput) RolloutRunOutput {
+	return pulumi.All(o, i).ApplyT(func(vs []interface{}) RolloutRun {
+		return vs[0].([]RolloutRun)[vs[1].(int)]
+	}).(RolloutRunOutput)
+}
+
+type UnfinishedRoll struct {
+	// Why it is no longer heading forward, or empty.
+	Cause string `pulumi:"cause"`
+	// Where the roll is heading: forward, back or stop.
+	Course string `pulumi:"course"`
+	// How many instances it has replaced.
+	Replaced int `pulumi:"replaced"`
+	// Who is running it now, or empty.
+	Runner string `pulumi:"runner"`
+	// When it began, in RFC 3339.
+	Started string `pulumi:"started"`
+	// How much of the desired capacity is the roll's.
+	Surge int `pulumi:"surge"`
+	// The scaling processes that it has suspended.
+	Suspended []string `pulumi:"suspended"`
+}
+
+type UnfinishedRollOutput struct{ *pulumi.OutputState }
+
+func (UnfinishedRollOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((*UnfinishedRoll)(nil)).Elem()
+}
+
+func (o UnfinishedRollOutput) ToUnfinishedRollOutput() UnfinishedRollOutput {
+	return o
+}
+
+func (o UnfinishedRollOutput) ToUnfinishedRollOutputWithContext(ctx context.Context) UnfinishedRollOutput {
+	return o
+}
+
+// Why it is no longer heading forward, or empty.
+func (o UnfinishedRollOutput) Cause() pulumi.StringOutput {
+	return o.ApplyT(func(v UnfinishedRoll) string { return v.Cause }).(pulumi.StringOutput)
+}
+
+// Where the roll is heading: forward, back or stop.
+func (o UnfinishedRollOutput) Course() pulumi.StringOutput {
+	return o.ApplyT(func(v UnfinishedRoll) string { return v.Course }).(pulumi.StringOutput)
+}
+
+// How many instances it has replaced.
+func (o UnfinishedRollOutput) Replaced() pulumi.IntOutput {
+	return o.ApplyT(func(v UnfinishedRoll) int { return v.Replaced }).(pulumi.IntOutput)
+}
+
+// Who is running it now, or empty.
+func (o UnfinishedRollOutput) Runner() pulumi.StringOutput {
+	return o.ApplyT(func(v UnfinishedRoll) string { return v.Runner }).(pulumi.StringOutput)
+}
+
+// When it began, in RFC 3339.
+func (o UnfinishedRollOutput) Started() pulumi.StringOutput {
+	return o.ApplyT(func(v UnfinishedRoll) string { return v.Started }).(pulumi.StringOutput)
+}
+
+// How much of the desired capacity is the roll's.
+func (o UnfinishedRollOutput) Surge() pulumi.IntOutput {
+	return o.ApplyT(func(v UnfinishedRoll) int { return v.Surge }).(pulumi.IntOutput)
+}
+
+// The scaling processes that it has suspended.
+func (o UnfinishedRollOutput) Suspended() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v UnfinishedRoll) []string { return v.Suspended }).(pulumi.StringArrayOutput)
+}
+
+type UnfinishedRollPtrOutput struct{ *pulumi.OutputState }
+
+func (UnfinishedRollPtrOutput) ElementType() reflect.Type {
+	return reflect.TypeOf((**UnfinishedRoll)(nil)).Elem()
+}
+
+func (o UnfinishedRollPtrOutput) ToUnfinishedRollPtrOutput() UnfinishedRollPtrOutput {
+	return o
+}
+
+func (o UnfinishedRollPtrOutput) ToUnfinishedRollPtrOutputWithContext(ctx context.Context) UnfinishedRollPtrOutput {
+	return o
+}
+
+func (o UnfinishedRollPtrOutput) Elem() UnfinishedRollOutput {
+	return o.ApplyT(func(v *UnfinishedRoll) UnfinishedRoll {
+		if v != nil {
+			return *v
+		}
+		var ret UnfinishedRoll
+		return ret
+	}).(UnfinishedRollOutput)
+}
+
+// Why it is no longer heading forward, or empty.
+func (o UnfinishedRollPtrOutput) Cause() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *UnfinishedRoll) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.Cause
+	}).(pulumi.StringPtrOutput)
+}
+
+// Where the roll is heading: forward, back or stop.
+func (o UnfinishedRollPtrOutput) Course() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *UnfinishedRoll) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.Course
+	}).(pulumi.StringPtrOutput)
+}
+
+// How many instances it has replaced.
+func (o UnfinishedRollPtrOutput) Replaced() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *UnfinishedRoll) *int {
+		if v == nil {
+			return nil
+		}
+		return &v.Replaced
+	}).(pulumi.IntPtrOutput)
+}
+
+// Who is running it now, or empty.
+func (o UnfinishedRollPtrOutput) Runner() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *UnfinishedRoll) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.Runner
+	}).(pulumi.StringPtrOutput)
+}
+
+// When it began, in RFC 3339.
+func (o UnfinishedRollPtrOutput) Started() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *UnfinishedRoll) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.Started
+	}).(pulumi.StringPtrOutput)
+}
+
+// How much of the desired capacity is the roll's.
+func (o UnfinishedRollPtrOutput) Surge() pulumi.IntPtrOutput {
+	return o.ApplyT(func(v *UnfinishedRoll) *int {
+		if v == nil {
+			return nil
+		}
+		return &v.Surge
+	}).(pulumi.IntPtrOutput)
+}
+
+// The scaling processes that it has suspended.
+func (o UnfinishedRollPtrOutput) Suspended() pulumi.StringArrayOutput {
+	return o.ApplyT(func(v *UnfinishedRoll) []string {
+		if v == nil {
+			return nil
+		}
+		return v.Suspended
+	}).(pulumi.StringArrayOutput)
+}
+
 func init() {
+	pulumi.RegisterInputType(reflect.TypeOf((*AccessMappingPolicyInput)(nil)).Elem(), AccessMappingPolicyArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*AccessMappingPolicyArrayInput)(nil)).Elem(), AccessMappingPolicyArray{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ClusterRoleMappingInput)(nil)).Elem(), ClusterRoleMappingArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ClusterRoleMappingArrayInput)(nil)).Elem(), ClusterRoleMappingArray{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ClusterUserMappingInput)(nil)).Elem(), ClusterUserMappingArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*ClusterUserMappingArrayInput)(nil)).Elem(), ClusterUserMappingArray{})
+	pulumi.RegisterInputType(reflect.TypeOf((*KubeconfigOptionsInput)(nil)).Elem(), KubeconfigOptionsArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*KubeconfigOptionsPtrInput)(nil)).Elem(), KubeconfigOptionsArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*NodeGroupDiskInput)(nil)).Elem(), NodeGroupDiskArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*NodeGroupDiskArrayInput)(nil)).Elem(), NodeGroupDiskArray{})
+	pulumi.RegisterInputType(reflect.TypeOf((*NodeGroupLaunchInput)(nil)).Elem(), NodeGroupLaunchArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*NodeGroupLaunchPtrInput)(nil)).Elem(), NodeGroupLaunchArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*NodeGroupLaunchTemplateInput)(nil)).Elem(), NodeGroupLaunchTemplateArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*NodeGroupLaunchTemplatePtrInput)(nil)).Elem(), NodeGroupLaunchTemplateArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*NodeGroupMetadataOptionsInput)(nil)).Elem(), NodeGroupMetadataOptionsArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*NodeGroupMetadataOptionsPtrInput)(nil)).Elem(), NodeGroupMetadataOptionsArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*NodeGroupRemoteAccessInput)(nil)).Elem(), NodeGroupRemoteAccessArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*NodeGroupRemoteAccessPtrInput)(nil)).Elem(), NodeGroupRemoteAccessArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*NodeGroupScalingInput)(nil)).Elem(), NodeGroupScalingArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*NodeGroupScalingPtrInput)(nil)).Elem(), NodeGroupScalingArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*NodeGroupTaintInput)(nil)).Elem(), NodeGroupTaintArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*NodeGroupTaintArrayInput)(nil)).Elem(), NodeGroupTaintArray{})
+	pulumi.RegisterInputType(reflect.TypeOf((*NodeGroupUpdateConfigInput)(nil)).Elem(), NodeGroupUpdateConfigArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*NodeGroupUpdateConfigPtrInput)(nil)).Elem(), NodeGroupUpdateConfigArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ProviderAssumeRoleInput)(nil)).Elem(), ProviderAssumeRoleArgs{})
 	pulumi.RegisterInputType(reflect.TypeOf((*ProviderAssumeRolePtrInput)(nil)).Elem(), ProviderAssumeRoleArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*RolloutLaunchTemplateInput)(nil)).Elem(), RolloutLaunchTemplateArgs{})
+	pulumi.RegisterInputType(reflect.TypeOf((*RolloutLaunchTemplatePtrInput)(nil)).Elem(), RolloutLaunchTemplateArgs{})
+	pulumi.RegisterOutputType(AccessMappingPolicyOutput{})
+	pulumi.RegisterOutputType(AccessMappingPolicyArrayOutput{})
+	pulumi.RegisterOutputType(ClusterRoleMappingOutput{})
+	pulumi.RegisterOutputType(ClusterRoleMappingArrayOutput{})
+	pulumi.RegisterOutputType(ClusterUserMappingOutput{})
+	pulumi.RegisterOutputType(ClusterUserMappingArrayOutput{})
+	pulumi.RegisterOutputType(CohortOutput{})
+	pulumi.RegisterOutputType(CohortArrayOutput{})
+	pulumi.RegisterOutputType(GroupSizesOutput{})
+	pulumi.RegisterOutputType(GroupStatusOutput{})
+	pulumi.RegisterOutputType(GroupStatusArrayOutput{})
+	pulumi.RegisterOutputType(KubeconfigOptionsOutput{})
+	pulumi.RegisterOutputType(KubeconfigOptionsPtrOutput{})
+	pulumi.RegisterOutputType(LaunchChangeOutput{})
+	pulumi.RegisterOutputType(LaunchChangeArrayOutput{})
+	pulumi.RegisterOutputType(LaunchSourceOutput{})
+	pulumi.RegisterOutputType(LaunchSourcePtrOutput{})
+	pulumi.RegisterOutputType(LaunchSourceArrayOutput{})
+	pulumi.RegisterOutputType(NewerVersionOutput{})
+	pulumi.RegisterOutputType(NewerVersionArrayOutput{})
+	pulumi.RegisterOutputType(NodeGroupDiskOutput{})
+	pulumi.RegisterOutputType(NodeGroupDiskArrayOutput{})
+	pulumi.RegisterOutputType(NodeGroupFixOutput{})
+	pulumi.RegisterOutputType(NodeGroupFixPtrOutput{})
+	pulumi.RegisterOutputType(NodeGroupIssueOutput{})
+	pulumi.RegisterOutputType(NodeGroupIssueArrayOutput{})
+	pulumi.RegisterOutputType(NodeGroupLaunchOutput{})
+	pulumi.RegisterOutputType(NodeGroupLaunchPtrOutput{})
+	pulumi.RegisterOutputType(NodeGroupLaunchTemplateOutput{})
+	pulumi.RegisterOutputType(NodeGroupLaunchTemplatePtrOutput{})
+	pulumi.RegisterOutputType(NodeGroupLinkOutput{})
+	pulumi.RegisterOutputType(NodeGroupLinkArrayOutput{})
+	pulumi.RegisterOutputType(NodeGroupMetadataOptionsOutput{})
+	pulumi.RegisterOutputType(NodeGroupMetadataOptionsPtrOutput{})
+	pulumi.RegisterOutputType(NodeGroupRemoteAccessOutput{})
+	pulumi.RegisterOutputType(NodeGroupRemoteAccessPtrOutput{})
+	pulumi.RegisterOutputType(NodeGroupScalingOutput{})
+	pulumi.RegisterOutputType(NodeGroupScalingPtrOutput{})
+	pulumi.RegisterOutputType(NodeGroupStatusOutput{})
+	pulumi.RegisterOutputType(NodeGroupStatusArrayOutput{})
+	pulumi.RegisterOutputType(NodeGroupTaintOutput{})
+	pulumi.RegisterOutputType(NodeGroupTaintArrayOutput{})
+	pulumi.RegisterOutputType(NodeGroupUpdateConfigOutput{})
+	pulumi.RegisterOutputType(NodeGroupUpdateConfigPtrOutput{})
 	pulumi.RegisterOutputType(ProviderAssumeRoleOutput{})
 	pulumi.RegisterOutputType(ProviderAssumeRolePtrOutput{})
+	pulumi.RegisterOutputType(RolloutLaunchTemplateOutput{})
+	pulumi.RegisterOutputType(RolloutLaunchTemplatePtrOutput{})
+	pulumi.RegisterOutputType(RolloutRunOutput{})
+	pulumi.RegisterOutputType(RolloutRunArrayOutput{})
+	pulumi.RegisterOutputType(UnfinishedRollOutput{})
+	pulumi.RegisterOutputType(UnfinishedRollPtrOutput{})
 }

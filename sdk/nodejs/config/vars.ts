@@ -4,6 +4,7 @@
 import * as pulumi from "@pulumi/pulumi";
 import * as inputs from "../types/input";
 import * as outputs from "../types/output";
+import * as enums from "../types/enums";
 import * as utilities from "../utilities";
 
 declare var exports: any;
@@ -12,10 +13,10 @@ const __config = new pulumi.Config("evenkeel");
 /**
  * The only accounts that the provider may act in.
  */
-export declare const allowedAccountIds: (number | string)[] | undefined;
+export declare const allowedAccountIds: string[] | undefined;
 Object.defineProperty(exports, "allowedAccountIds", {
     get() {
-        return __config.getObject<(number | string)[]>("allowedAccountIds");
+        return __config.getObject<string[]>("allowedAccountIds");
     },
     enumerable: true,
 });

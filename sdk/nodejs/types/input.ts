@@ -4,6 +4,219 @@
 import * as pulumi from "@pulumi/pulumi";
 import * as inputs from "../types/input";
 import * as outputs from "../types/output";
+import * as enums from "../types/enums";
+
+export interface AccessMappingPolicyArgs {
+    /**
+     * The policy's name, such as AmazonEKSViewPolicy, or its ARN.
+     */
+    name: pulumi.Input<string>;
+    /**
+     * The namespaces that it is limited to. Leave it out for the whole cluster.
+     */
+    namespaces?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+}
+
+export interface ClusterRoleMappingArgs {
+    /**
+     * Kubernetes groups. In an access entry, system:masters becomes AmazonEKSClusterAdminPolicy.
+     */
+    groups?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * The role's ARN, with or without its path.
+     */
+    roleArn: pulumi.Input<string>;
+    /**
+     * The name in Kubernetes. It may hold placeholders such as {{SessionName}}. The default is the session's or user's ARN.
+     */
+    username?: pulumi.Input<string | undefined>;
+}
+
+export interface ClusterUserMappingArgs {
+    /**
+     * Kubernetes groups. In an access entry, system:masters becomes AmazonEKSClusterAdminPolicy.
+     */
+    groups?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * The user's ARN.
+     */
+    userArn: pulumi.Input<string>;
+    /**
+     * The name in Kubernetes. It may hold placeholders such as {{SessionName}}. The default is the session's or user's ARN.
+     */
+    username?: pulumi.Input<string | undefined>;
+}
+
+export interface KubeconfigOptionsArgs {
+    /**
+     * The AWS profile that the token command uses.
+     */
+    profile?: pulumi.Input<string | undefined>;
+    /**
+     * A proxy through which to reach the cluster.
+     */
+    proxyUrl?: pulumi.Input<string | undefined>;
+    /**
+     * A role to log in as.
+     */
+    roleArn?: pulumi.Input<string | undefined>;
+    /**
+     * What makes the tokens: aws eks get-token, which is the default, or evenkeel token.
+     */
+    tokenCommand?: pulumi.Input<enums.KubeconfigOptionsTokenCommand | undefined>;
+}
+
+export interface NodeGroupDiskArgs {
+    /**
+     * Defaults to the disk that holds container images: /dev/xvda, /dev/xvdb on Bottlerocket, /dev/sda1 on Windows.
+     */
+    deviceName?: pulumi.Input<string | undefined>;
+    /**
+     * Whether the volume is encrypted. Defaults to `true`.
+     */
+    encrypted?: pulumi.Input<boolean | undefined>;
+    /**
+     * Provisioned operations a second.
+     */
+    iops?: pulumi.Input<number | undefined>;
+    /**
+     * The key to encrypt with, in place of the account's default.
+     */
+    kmsKeyId?: pulumi.Input<string | undefined>;
+    /**
+     * The size in GiB.
+     */
+    size?: pulumi.Input<number | undefined>;
+    /**
+     * Provisioned MiB a second.
+     */
+    throughput?: pulumi.Input<number | undefined>;
+    /**
+     * The volume type. Defaults to `gp3`.
+     */
+    type?: pulumi.Input<string | undefined>;
+}
+
+export interface NodeGroupLaunchArgs {
+    /**
+     * EBS volumes, which are deleted with their instance.
+     */
+    disks?: pulumi.Input<pulumi.Input<inputs.NodeGroupDiskArgs>[] | undefined>;
+    /**
+     * What imageId is built on, so that what joins the cluster can be added to the user data. Defaults to AL2023. OTHER leaves the user data as it is.
+     */
+    imageFamily?: pulumi.Input<enums.NodeGroupLaunchImageFamily | undefined>;
+    /**
+     * A custom image. Adding or removing it replaces the group, and changing it does not.
+     */
+    imageId?: pulumi.Input<string | undefined>;
+    /**
+     * Tags for the instances and their volumes.
+     */
+    instanceTags?: pulumi.Input<{[key: string]: pulumi.Input<string>} | undefined>;
+    /**
+     * The key pair.
+     */
+    keyName?: pulumi.Input<string | undefined>;
+    /**
+     * The instance metadata service. IMDSv2 is required unless you say otherwise.
+     */
+    metadataOptions?: pulumi.Input<inputs.NodeGroupMetadataOptionsArgs | undefined>;
+    /**
+     * With any at all, EKS no longer adds the cluster security group: list that too.
+     */
+    securityGroupIds?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+    /**
+     * Plain text: a script, cloud-config, NodeConfig or MIME document for Amazon Linux, TOML for Bottlerocket, PowerShell for Windows.
+     */
+    userData?: pulumi.Input<string | undefined>;
+}
+
+export interface NodeGroupLaunchTemplateArgs {
+    /**
+     * The template's id. Give this or name.
+     */
+    id?: pulumi.Input<string | undefined>;
+    /**
+     * The template's name.
+     */
+    name?: pulumi.Input<string | undefined>;
+    /**
+     * A number, $Latest or $Default, which is the default. An alias is looked up at each deploy.
+     */
+    version?: pulumi.Input<number | string | undefined>;
+}
+
+export interface NodeGroupMetadataOptionsArgs {
+    /**
+     * 2 lets pods reach the service, and 1 keeps out those that are not on the host's network. Defaults to `2`.
+     */
+    hopLimit?: pulumi.Input<number | undefined>;
+    /**
+     * required allows IMDSv2 only. Defaults to `required`.
+     */
+    httpTokens?: pulumi.Input<enums.NodeGroupMetadataOptionsHttpTokens | undefined>;
+    /**
+     * Whether the service shows the instance's tags.
+     */
+    instanceMetadataTags?: pulumi.Input<boolean | undefined>;
+}
+
+export interface NodeGroupRemoteAccessArgs {
+    /**
+     * The key pair.
+     */
+    ec2SshKey: pulumi.Input<string>;
+    /**
+     * The security groups that may connect. Without any, EKS opens the port to everyone.
+     */
+    sourceSecurityGroupIds?: pulumi.Input<pulumi.Input<string>[] | undefined>;
+}
+
+export interface NodeGroupScalingArgs {
+    /**
+     * Applied at creation and when you change it, and otherwise left to an autoscaler. Defaults to minSize.
+     */
+    desiredSize?: pulumi.Input<number | undefined>;
+    /**
+     * The most nodes.
+     */
+    maxSize: pulumi.Input<number>;
+    /**
+     * The fewest nodes. Raising it above the live size raises that too.
+     */
+    minSize: pulumi.Input<number>;
+}
+
+export interface NodeGroupTaintArgs {
+    /**
+     * The taint's effect.
+     */
+    effect: pulumi.Input<enums.NodeGroupTaintEffect>;
+    /**
+     * The taint's key.
+     */
+    key: pulumi.Input<string>;
+    /**
+     * The taint's value.
+     */
+    value?: pulumi.Input<string | undefined>;
+}
+
+export interface NodeGroupUpdateConfigArgs {
+    /**
+     * How many nodes are drained at once. EKS's default is 1.
+     */
+    maxUnavailable?: pulumi.Input<number | undefined>;
+    /**
+     * The same as a share of the group.
+     */
+    maxUnavailablePercentage?: pulumi.Input<number | undefined>;
+    /**
+     * DEFAULT launches new nodes first, and MINIMAL ends old ones first.
+     */
+    updateStrategy?: pulumi.Input<enums.NodeGroupUpdateConfigUpdateStrategy | undefined>;
+}
 
 export interface ProviderAssumeRoleArgs {
     /**
@@ -23,3 +236,19 @@ export interface ProviderAssumeRoleArgs {
      */
     sessionName?: pulumi.Input<string | undefined>;
 }
+
+export interface RolloutLaunchTemplateArgs {
+    /**
+     * The template's id. Give this or name.
+     */
+    id?: pulumi.Input<string | undefined>;
+    /**
+     * The template's name. Give this or id.
+     */
+    name?: pulumi.Input<string | undefined>;
+    /**
+     * A version number, $Latest or $Default. Pass the template's latestVersion, so that a preview sees a change coming.
+     */
+    version: pulumi.Input<number | string>;
+}
+

@@ -4,6 +4,501 @@
 import * as pulumi from "@pulumi/pulumi";
 import * as inputs from "../types/input";
 import * as outputs from "../types/output";
+import * as enums from "../types/enums";
+
+export interface AccessMappingPolicy {
+    /**
+     * The policy's name, such as AmazonEKSViewPolicy, or its ARN.
+     */
+    name: string;
+    /**
+     * The namespaces that it is limited to. Leave it out for the whole cluster.
+     */
+    namespaces?: string[];
+}
+
+export interface ClusterRoleMapping {
+    /**
+     * Kubernetes groups. In an access entry, system:masters becomes AmazonEKSClusterAdminPolicy.
+     */
+    groups?: string[];
+    /**
+     * The role's ARN, with or without its path.
+     */
+    roleArn: string;
+    /**
+     * The name in Kubernetes. It may hold placeholders such as {{SessionName}}. The default is the session's or user's ARN.
+     */
+    username?: string;
+}
+
+export interface ClusterUserMapping {
+    /**
+     * Kubernetes groups. In an access entry, system:masters becomes AmazonEKSClusterAdminPolicy.
+     */
+    groups?: string[];
+    /**
+     * The user's ARN.
+     */
+    userArn: string;
+    /**
+     * The name in Kubernetes. It may hold placeholders such as {{SessionName}}. The default is the session's or user's ARN.
+     */
+    username?: string;
+}
+
+export interface Cohort {
+    /**
+     * The fields in which they differ from the target.
+     */
+    changes: outputs.LaunchChange[];
+    /**
+     * How many there are.
+     */
+    count: number;
+    /**
+     * Their ids, sorted.
+     */
+    instanceIds: string[];
+    /**
+     * Whether a roll would replace them.
+     */
+    outdated: boolean;
+    /**
+     * What these instances were launched from.
+     */
+    runs: outputs.LaunchSource;
+    /**
+     * Why they are outdated, or empty.
+     */
+    why: string;
+}
+
+export interface GroupSizes {
+    /**
+     * The desired capacity.
+     */
+    desired: number;
+    /**
+     * The maximum size.
+     */
+    max: number;
+    /**
+     * The minimum size.
+     */
+    min: number;
+}
+
+export interface GroupStatus {
+    /**
+     * The target that a rollback gave up, and that the next roll tries again.
+     */
+    abandoned?: outputs.LaunchSource;
+    /**
+     * The group's ARN.
+     */
+    arn: string;
+    /**
+     * The instances, grouped by what they run. Outdated ones come first.
+     */
+    cohorts: outputs.Cohort[];
+    /**
+     * The group's name.
+     */
+    group: string;
+    /**
+     * How many instances there are, with those in Standby and without the warm pool.
+     */
+    instances: number;
+    /**
+     * What the group launches from.
+     */
+    names: outputs.LaunchSource;
+    /**
+     * The newest versions of templates that the group is pinned behind.
+     */
+    newer: outputs.NewerVersion[];
+    /**
+     * How many of them differ from the target.
+     */
+    outdated: number;
+    /**
+     * The other templates that a mixed instances policy names.
+     */
+    overrides: outputs.LaunchSource[];
+    /**
+     * Which service owns the group, if one does.
+     */
+    owner: string;
+    /**
+     * The group's sizes now, which include the surge of an unfinished roll.
+     */
+    sizes: outputs.GroupSizes;
+    /**
+     * How many instances in the warm pool differ from the target.
+     */
+    staleWarm: number;
+    /**
+     * What a roll would bring the instances to.
+     */
+    target: outputs.LaunchSource;
+    /**
+     * The roll that is under way or was left unfinished.
+     */
+    unfinished?: outputs.UnfinishedRoll;
+    /**
+     * Why the instances cannot be compared with the target, or empty.
+     */
+    unreadable: string;
+}
+
+export interface KubeconfigOptions {
+    /**
+     * The AWS profile that the token command uses.
+     */
+    profile?: string;
+    /**
+     * A proxy through which to reach the cluster.
+     */
+    proxyUrl?: string;
+    /**
+     * A role to log in as.
+     */
+    roleArn?: string;
+    /**
+     * What makes the tokens: aws eks get-token, which is the default, or evenkeel token.
+     */
+    tokenCommand?: enums.KubeconfigOptionsTokenCommand;
+}
+
+export interface LaunchChange {
+    /**
+     * The field's path, such as metadataOptions.httpTokens.
+     */
+    field: string;
+    /**
+     * Its old value. Empty if it was not set, and for user data.
+     */
+    from: string;
+    /**
+     * Its new value. Empty if it is not set, and for user data.
+     */
+    to: string;
+}
+
+export interface LaunchSource {
+    /**
+     * $Latest or $Default, if the version is named that way.
+     */
+    alias: string;
+    /**
+     * The launch configuration's name, or empty.
+     */
+    launchConfiguration: string;
+    /**
+     * The launch template's id, or empty.
+     */
+    templateId: string;
+    /**
+     * The launch template's name, or empty.
+     */
+    templateName: string;
+    /**
+     * The launch template's version number, or empty.
+     */
+    version: string;
+}
+
+export interface NewerVersion {
+    /**
+     * The fields in which they differ. With none, they launch the same.
+     */
+    changes: outputs.LaunchChange[];
+    /**
+     * The template's newest version.
+     */
+    newest: outputs.LaunchSource;
+    /**
+     * The version that the group names.
+     */
+    pinned: outputs.LaunchSource;
+}
+
+export interface NodeGroupDisk {
+    /**
+     * Defaults to the disk that holds container images: /dev/xvda, /dev/xvdb on Bottlerocket, /dev/sda1 on Windows.
+     */
+    deviceName?: string;
+    /**
+     * Whether the volume is encrypted. Defaults to `true`.
+     */
+    encrypted?: boolean;
+    /**
+     * Provisioned operations a second.
+     */
+    iops?: number;
+    /**
+     * The key to encrypt with, in place of the account's default.
+     */
+    kmsKeyId?: string;
+    /**
+     * The size in GiB.
+     */
+    size?: number;
+    /**
+     * Provisioned MiB a second.
+     */
+    throughput?: number;
+    /**
+     * The volume type. Defaults to `gp3`.
+     */
+    type?: string;
+}
+
+export interface NodeGroupFix {
+    /**
+     * What to do where neither would help, or empty.
+     */
+    advice: string;
+    /**
+     * The command that makes the change arrive now, or empty.
+     */
+    command: string;
+    /**
+     * The change to make to the program, or empty.
+     */
+    program: string;
+    /**
+     * What could undo the command, or empty.
+     */
+    warning: string;
+}
+
+export interface NodeGroupIssue {
+    /**
+     * EKS's code.
+     */
+    code: string;
+    /**
+     * The issue in plain words.
+     */
+    meaning: string;
+    /**
+     * EKS's message.
+     */
+    message: string;
+    /**
+     * The resources that it concerns.
+     */
+    resources: string[];
+}
+
+export interface NodeGroupLaunch {
+    /**
+     * EBS volumes, which are deleted with their instance.
+     */
+    disks?: outputs.NodeGroupDisk[];
+    /**
+     * What imageId is built on, so that what joins the cluster can be added to the user data. Defaults to AL2023. OTHER leaves the user data as it is.
+     */
+    imageFamily?: enums.NodeGroupLaunchImageFamily;
+    /**
+     * A custom image. Adding or removing it replaces the group, and changing it does not.
+     */
+    imageId?: string;
+    /**
+     * Tags for the instances and their volumes.
+     */
+    instanceTags?: {[key: string]: string};
+    /**
+     * The key pair.
+     */
+    keyName?: string;
+    /**
+     * The instance metadata service. IMDSv2 is required unless you say otherwise.
+     */
+    metadataOptions?: outputs.NodeGroupMetadataOptions;
+    /**
+     * With any at all, EKS no longer adds the cluster security group: list that too.
+     */
+    securityGroupIds?: string[];
+    /**
+     * Plain text: a script, cloud-config, NodeConfig or MIME document for Amazon Linux, TOML for Bottlerocket, PowerShell for Windows.
+     */
+    userData?: string;
+}
+
+export interface NodeGroupLaunchTemplate {
+    /**
+     * The template's id. Give this or name.
+     */
+    id?: string;
+    /**
+     * The template's name.
+     */
+    name?: string;
+    /**
+     * A number, $Latest or $Default, which is the default. An alias is looked up at each deploy.
+     */
+    version?: number | string;
+}
+
+export interface NodeGroupLink {
+    /**
+     * The fields in which it differs from the step before.
+     */
+    changes: outputs.LaunchChange[];
+    /**
+     * The id of what it names, or empty.
+     */
+    id: string;
+    /**
+     * Which step this is: template, pin, copy, autoScalingGroup or instances.
+     */
+    kind: string;
+    /**
+     * The name of what it names, or empty.
+     */
+    name: string;
+    /**
+     * How it stands to the step before: current, equivalent, stale or missing.
+     */
+    state: string;
+    /**
+     * The step in words.
+     */
+    summary: string;
+    /**
+     * The template version at this step, or 0.
+     */
+    version: number;
+}
+
+export interface NodeGroupMetadataOptions {
+    /**
+     * 2 lets pods reach the service, and 1 keeps out those that are not on the host's network. Defaults to `2`.
+     */
+    hopLimit?: number;
+    /**
+     * required allows IMDSv2 only. Defaults to `required`.
+     */
+    httpTokens?: enums.NodeGroupMetadataOptionsHttpTokens;
+    /**
+     * Whether the service shows the instance's tags.
+     */
+    instanceMetadataTags?: boolean;
+}
+
+export interface NodeGroupRemoteAccess {
+    /**
+     * The key pair.
+     */
+    ec2SshKey: string;
+    /**
+     * The security groups that may connect. Without any, EKS opens the port to everyone.
+     */
+    sourceSecurityGroupIds?: string[];
+}
+
+export interface NodeGroupScaling {
+    /**
+     * Applied at creation and when you change it, and otherwise left to an autoscaler. Defaults to minSize.
+     */
+    desiredSize?: number;
+    /**
+     * The most nodes.
+     */
+    maxSize: number;
+    /**
+     * The fewest nodes. Raising it above the live size raises that too.
+     */
+    minSize: number;
+}
+
+export interface NodeGroupStatus {
+    /**
+     * Its AMI type.
+     */
+    amiType: string;
+    /**
+     * The node group's ARN.
+     */
+    arn: string;
+    /**
+     * The cluster's name.
+     */
+    cluster: string;
+    /**
+     * What to do about a broken link.
+     */
+    fix?: outputs.NodeGroupFix;
+    /**
+     * How many instances it has.
+     */
+    instances: number;
+    /**
+     * The health issues that EKS reports.
+     */
+    issues: outputs.NodeGroupIssue[];
+    /**
+     * The steps from the launch template to the instances, in order.
+     */
+    links: outputs.NodeGroupLink[];
+    /**
+     * The node group's name.
+     */
+    name: string;
+    /**
+     * How many of them do not run the template's newest version.
+     */
+    outdated: number;
+    /**
+     * Its AMI release.
+     */
+    releaseVersion: string;
+    /**
+     * Its status in EKS, such as ACTIVE.
+     */
+    status: string;
+    /**
+     * Whether no link is broken, and the group is active and healthy.
+     */
+    upToDate: boolean;
+    /**
+     * Its Kubernetes version.
+     */
+    version: string;
+}
+
+export interface NodeGroupTaint {
+    /**
+     * The taint's effect.
+     */
+    effect: enums.NodeGroupTaintEffect;
+    /**
+     * The taint's key.
+     */
+    key: string;
+    /**
+     * The taint's value.
+     */
+    value?: string;
+}
+
+export interface NodeGroupUpdateConfig {
+    /**
+     * How many nodes are drained at once. EKS's default is 1.
+     */
+    maxUnavailable?: number;
+    /**
+     * The same as a share of the group.
+     */
+    maxUnavailablePercentage?: number;
+    /**
+     * DEFAULT launches new nodes first, and MINIMAL ends old ones first.
+     */
+    updateStrategy?: enums.NodeGroupUpdateConfigUpdateStrategy;
+}
 
 export interface ProviderAssumeRole {
     /**
@@ -22,5 +517,78 @@ export interface ProviderAssumeRole {
      * The session's name, as CloudTrail shows it. Defaults to evenkeel.
      */
     sessionName?: string;
+}
+
+export interface RolloutLaunchTemplate {
+    /**
+     * The template's id. Give this or name.
+     */
+    id?: string;
+    /**
+     * The template's name. Give this or id.
+     */
+    name?: string;
+    /**
+     * A version number, $Latest or $Default. Pass the template's latestVersion, so that a preview sees a change coming.
+     */
+    version: number | string;
+}
+
+export interface RolloutRun {
+    /**
+     * How many instances run this.
+     */
+    count: number;
+    /**
+     * The launch configuration's name, or empty.
+     */
+    launchConfiguration: string;
+    /**
+     * Whether they differ from what the group names.
+     */
+    outdated: boolean;
+    /**
+     * The launch template's id, or empty.
+     */
+    templateId: string;
+    /**
+     * The launch template's name, or empty.
+     */
+    templateName: string;
+    /**
+     * The launch template's version number, or empty.
+     */
+    version: string;
+}
+
+export interface UnfinishedRoll {
+    /**
+     * Why it is no longer heading forward, or empty.
+     */
+    cause: string;
+    /**
+     * Where the roll is heading: forward, back or stop.
+     */
+    course: string;
+    /**
+     * How many instances it has replaced.
+     */
+    replaced: number;
+    /**
+     * Who is running it now, or empty.
+     */
+    runner: string;
+    /**
+     * When it began, in RFC 3339.
+     */
+    started: string;
+    /**
+     * How much of the desired capacity is the roll's.
+     */
+    surge: number;
+    /**
+     * The scaling processes that it has suspended.
+     */
+    suspended: string[];
 }
 

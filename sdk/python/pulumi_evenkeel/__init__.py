@@ -6,7 +6,14 @@ import builtins as _builtins
 from . import _utilities
 import typing
 # Export this package's modules as members:
+from ._enums import *
+from .access_mapping import *
+from .cluster import *
+from .get_kubeconfig import *
+from .get_status import *
+from .node_group import *
 from .provider import *
+from .rollout import *
 from ._inputs import *
 from . import outputs
 
@@ -19,7 +26,19 @@ else:
 
 _utilities.register(
     resource_modules="""
-[]
+[
+ {
+  "pkg": "evenkeel",
+  "mod": "index",
+  "fqn": "pulumi_evenkeel",
+  "classes": {
+   "evenkeel:index:AccessMapping": "AccessMapping",
+   "evenkeel:index:Cluster": "Cluster",
+   "evenkeel:index:NodeGroup": "NodeGroup",
+   "evenkeel:index:Rollout": "Rollout"
+  }
+ }
+]
 """,
     resource_packages="""
 [

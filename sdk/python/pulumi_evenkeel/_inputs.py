@@ -13,11 +13,1018 @@ if sys.version_info >= (3, 11):
 else:
     from typing_extensions import NotRequired, TypedDict, TypeAlias
 from . import _utilities
+from ._enums import *
 
 __all__ = [
+    'AccessMappingPolicyArgs',
+    'AccessMappingPolicyArgsDict',
+    'ClusterRoleMappingArgs',
+    'ClusterRoleMappingArgsDict',
+    'ClusterUserMappingArgs',
+    'ClusterUserMappingArgsDict',
+    'KubeconfigOptionsArgs',
+    'KubeconfigOptionsArgsDict',
+    'NodeGroupDiskArgs',
+    'NodeGroupDiskArgsDict',
+    'NodeGroupLaunchArgs',
+    'NodeGroupLaunchArgsDict',
+    'NodeGroupLaunchTemplateArgs',
+    'NodeGroupLaunchTemplateArgsDict',
+    'NodeGroupMetadataOptionsArgs',
+    'NodeGroupMetadataOptionsArgsDict',
+    'NodeGroupRemoteAccessArgs',
+    'NodeGroupRemoteAccessArgsDict',
+    'NodeGroupScalingArgs',
+    'NodeGroupScalingArgsDict',
+    'NodeGroupTaintArgs',
+    'NodeGroupTaintArgsDict',
+    'NodeGroupUpdateConfigArgs',
+    'NodeGroupUpdateConfigArgsDict',
     'ProviderAssumeRoleArgs',
     'ProviderAssumeRoleArgsDict',
+    'RolloutLaunchTemplateArgs',
+    'RolloutLaunchTemplateArgsDict',
 ]
+
+class AccessMappingPolicyArgsDict(TypedDict):
+    name: pulumi.Input[_builtins.str]
+    """
+    The policy's name, such as AmazonEKSViewPolicy, or its ARN.
+    """
+    namespaces: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    The namespaces that it is limited to. Leave it out for the whole cluster.
+    """
+
+@pulumi.input_type
+class AccessMappingPolicyArgs:
+    def __init__(__self__, *,
+                 name: pulumi.Input[_builtins.str],
+                 namespaces: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None):
+        """
+        :param pulumi.Input[_builtins.str] name: The policy's name, such as AmazonEKSViewPolicy, or its ARN.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] namespaces: The namespaces that it is limited to. Leave it out for the whole cluster.
+        """
+        pulumi.set(__self__, "name", name)
+        if namespaces is not None:
+            pulumi.set(__self__, "namespaces", namespaces)
+
+    @_builtins.property
+    @pulumi.getter
+    def name(self) -> pulumi.Input[_builtins.str]:
+        """
+        The policy's name, such as AmazonEKSViewPolicy, or its ARN.
+        """
+        return pulumi.get(self, "name")
+
+    @name.setter
+    def name(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "name", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def namespaces(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        The namespaces that it is limited to. Leave it out for the whole cluster.
+        """
+        return pulumi.get(self, "namespaces")
+
+    @namespaces.setter
+    def namespaces(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "namespaces", value)
+
+
+class ClusterRoleMappingArgsDict(TypedDict):
+    role_arn: pulumi.Input[_builtins.str]
+    """
+    The role's ARN, with or without its path.
+    """
+    groups: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    Kubernetes groups. In an access entry, system:masters becomes AmazonEKSClusterAdminPolicy.
+    """
+    username: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The name in Kubernetes. It may hold placeholders such as {{SessionName}}. The default is the session's or user's ARN.
+    """
+
+@pulumi.input_type
+class ClusterRoleMappingArgs:
+    def __init__(__self__, *,
+                 role_arn: pulumi.Input[_builtins.str],
+                 groups: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 username: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        :param pulumi.Input[_builtins.str] role_arn: The role's ARN, with or without its path.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] groups: Kubernetes groups. In an access entry, system:masters becomes AmazonEKSClusterAdminPolicy.
+        :param pulumi.Input[_builtins.str] username: The name in Kubernetes. It may hold placeholders such as {{SessionName}}. The default is the session's or user's ARN.
+        """
+        pulumi.set(__self__, "role_arn", role_arn)
+        if groups is not None:
+            pulumi.set(__self__, "groups", groups)
+        if username is not None:
+            pulumi.set(__self__, "username", username)
+
+    @_builtins.property
+    @pulumi.getter(name="roleArn")
+    def role_arn(self) -> pulumi.Input[_builtins.str]:
+        """
+        The role's ARN, with or without its path.
+        """
+        return pulumi.get(self, "role_arn")
+
+    @role_arn.setter
+    def role_arn(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "role_arn", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def groups(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        Kubernetes groups. In an access entry, system:masters becomes AmazonEKSClusterAdminPolicy.
+        """
+        return pulumi.get(self, "groups")
+
+    @groups.setter
+    def groups(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "groups", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def username(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The name in Kubernetes. It may hold placeholders such as {{SessionName}}. The default is the session's or user's ARN.
+        """
+        return pulumi.get(self, "username")
+
+    @username.setter
+    def username(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "username", value)
+
+
+class ClusterUserMappingArgsDict(TypedDict):
+    user_arn: pulumi.Input[_builtins.str]
+    """
+    The user's ARN.
+    """
+    groups: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    Kubernetes groups. In an access entry, system:masters becomes AmazonEKSClusterAdminPolicy.
+    """
+    username: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The name in Kubernetes. It may hold placeholders such as {{SessionName}}. The default is the session's or user's ARN.
+    """
+
+@pulumi.input_type
+class ClusterUserMappingArgs:
+    def __init__(__self__, *,
+                 user_arn: pulumi.Input[_builtins.str],
+                 groups: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 username: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        :param pulumi.Input[_builtins.str] user_arn: The user's ARN.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] groups: Kubernetes groups. In an access entry, system:masters becomes AmazonEKSClusterAdminPolicy.
+        :param pulumi.Input[_builtins.str] username: The name in Kubernetes. It may hold placeholders such as {{SessionName}}. The default is the session's or user's ARN.
+        """
+        pulumi.set(__self__, "user_arn", user_arn)
+        if groups is not None:
+            pulumi.set(__self__, "groups", groups)
+        if username is not None:
+            pulumi.set(__self__, "username", username)
+
+    @_builtins.property
+    @pulumi.getter(name="userArn")
+    def user_arn(self) -> pulumi.Input[_builtins.str]:
+        """
+        The user's ARN.
+        """
+        return pulumi.get(self, "user_arn")
+
+    @user_arn.setter
+    def user_arn(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "user_arn", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def groups(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        Kubernetes groups. In an access entry, system:masters becomes AmazonEKSClusterAdminPolicy.
+        """
+        return pulumi.get(self, "groups")
+
+    @groups.setter
+    def groups(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "groups", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def username(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The name in Kubernetes. It may hold placeholders such as {{SessionName}}. The default is the session's or user's ARN.
+        """
+        return pulumi.get(self, "username")
+
+    @username.setter
+    def username(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "username", value)
+
+
+class KubeconfigOptionsArgsDict(TypedDict):
+    profile: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The AWS profile that the token command uses.
+    """
+    proxy_url: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    A proxy through which to reach the cluster.
+    """
+    role_arn: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    A role to log in as.
+    """
+    token_command: NotRequired[pulumi.Input[Optional['KubeconfigOptionsTokenCommand']]]
+    """
+    What makes the tokens: aws eks get-token, which is the default, or evenkeel token.
+    """
+
+@pulumi.input_type
+class KubeconfigOptionsArgs:
+    def __init__(__self__, *,
+                 profile: pulumi.Input[Optional[_builtins.str]] = None,
+                 proxy_url: pulumi.Input[Optional[_builtins.str]] = None,
+                 role_arn: pulumi.Input[Optional[_builtins.str]] = None,
+                 token_command: pulumi.Input[Optional['KubeconfigOptionsTokenCommand']] = None):
+        """
+        :param pulumi.Input[_builtins.str] profile: The AWS profile that the token command uses.
+        :param pulumi.Input[_builtins.str] proxy_url: A proxy through which to reach the cluster.
+        :param pulumi.Input[_builtins.str] role_arn: A role to log in as.
+        :param pulumi.Input['KubeconfigOptionsTokenCommand'] token_command: What makes the tokens: aws eks get-token, which is the default, or evenkeel token.
+        """
+        if profile is not None:
+            pulumi.set(__self__, "profile", profile)
+        if proxy_url is not None:
+            pulumi.set(__self__, "proxy_url", proxy_url)
+        if role_arn is not None:
+            pulumi.set(__self__, "role_arn", role_arn)
+        if token_command is not None:
+            pulumi.set(__self__, "token_command", token_command)
+
+    @_builtins.property
+    @pulumi.getter
+    def profile(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The AWS profile that the token command uses.
+        """
+        return pulumi.get(self, "profile")
+
+    @profile.setter
+    def profile(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "profile", value)
+
+    @_builtins.property
+    @pulumi.getter(name="proxyUrl")
+    def proxy_url(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        A proxy through which to reach the cluster.
+        """
+        return pulumi.get(self, "proxy_url")
+
+    @proxy_url.setter
+    def proxy_url(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "proxy_url", value)
+
+    @_builtins.property
+    @pulumi.getter(name="roleArn")
+    def role_arn(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        A role to log in as.
+        """
+        return pulumi.get(self, "role_arn")
+
+    @role_arn.setter
+    def role_arn(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "role_arn", value)
+
+    @_builtins.property
+    @pulumi.getter(name="tokenCommand")
+    def token_command(self) -> pulumi.Input[Optional['KubeconfigOptionsTokenCommand']]:
+        """
+        What makes the tokens: aws eks get-token, which is the default, or evenkeel token.
+        """
+        return pulumi.get(self, "token_command")
+
+    @token_command.setter
+    def token_command(self, value: pulumi.Input[Optional['KubeconfigOptionsTokenCommand']]):
+        pulumi.set(self, "token_command", value)
+
+
+class NodeGroupDiskArgsDict(TypedDict):
+    device_name: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Defaults to the disk that holds container images: /dev/xvda, /dev/xvdb on Bottlerocket, /dev/sda1 on Windows.
+    """
+    encrypted: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Whether the volume is encrypted. Defaults to `true`.
+    """
+    iops: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    Provisioned operations a second.
+    """
+    kms_key_id: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The key to encrypt with, in place of the account's default.
+    """
+    size: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    The size in GiB.
+    """
+    throughput: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    Provisioned MiB a second.
+    """
+    type: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The volume type. Defaults to `gp3`.
+    """
+
+@pulumi.input_type
+class NodeGroupDiskArgs:
+    def __init__(__self__, *,
+                 device_name: pulumi.Input[Optional[_builtins.str]] = None,
+                 encrypted: pulumi.Input[Optional[_builtins.bool]] = None,
+                 iops: pulumi.Input[Optional[_builtins.int]] = None,
+                 kms_key_id: pulumi.Input[Optional[_builtins.str]] = None,
+                 size: pulumi.Input[Optional[_builtins.int]] = None,
+                 throughput: pulumi.Input[Optional[_builtins.int]] = None,
+                 type: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        :param pulumi.Input[_builtins.str] device_name: Defaults to the disk that holds container images: /dev/xvda, /dev/xvdb on Bottlerocket, /dev/sda1 on Windows.
+        :param pulumi.Input[_builtins.bool] encrypted: Whether the volume is encrypted. Defaults to `true`.
+        :param pulumi.Input[_builtins.int] iops: Provisioned operations a second.
+        :param pulumi.Input[_builtins.str] kms_key_id: The key to encrypt with, in place of the account's default.
+        :param pulumi.Input[_builtins.int] size: The size in GiB.
+        :param pulumi.Input[_builtins.int] throughput: Provisioned MiB a second.
+        :param pulumi.Input[_builtins.str] type: The volume type. Defaults to `gp3`.
+        """
+        if device_name is not None:
+            pulumi.set(__self__, "device_name", device_name)
+        if encrypted is not None:
+            pulumi.set(__self__, "encrypted", encrypted)
+        if iops is not None:
+            pulumi.set(__self__, "iops", iops)
+        if kms_key_id is not None:
+            pulumi.set(__self__, "kms_key_id", kms_key_id)
+        if size is not None:
+            pulumi.set(__self__, "size", size)
+        if throughput is not None:
+            pulumi.set(__self__, "throughput", throughput)
+        if type is not None:
+            pulumi.set(__self__, "type", type)
+
+    @_builtins.property
+    @pulumi.getter(name="deviceName")
+    def device_name(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Defaults to the disk that holds container images: /dev/xvda, /dev/xvdb on Bottlerocket, /dev/sda1 on Windows.
+        """
+        return pulumi.get(self, "device_name")
+
+    @device_name.setter
+    def device_name(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "device_name", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def encrypted(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether the volume is encrypted. Defaults to `true`.
+        """
+        return pulumi.get(self, "encrypted")
+
+    @encrypted.setter
+    def encrypted(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "encrypted", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def iops(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        Provisioned operations a second.
+        """
+        return pulumi.get(self, "iops")
+
+    @iops.setter
+    def iops(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "iops", value)
+
+    @_builtins.property
+    @pulumi.getter(name="kmsKeyId")
+    def kms_key_id(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The key to encrypt with, in place of the account's default.
+        """
+        return pulumi.get(self, "kms_key_id")
+
+    @kms_key_id.setter
+    def kms_key_id(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "kms_key_id", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def size(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        The size in GiB.
+        """
+        return pulumi.get(self, "size")
+
+    @size.setter
+    def size(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "size", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def throughput(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        Provisioned MiB a second.
+        """
+        return pulumi.get(self, "throughput")
+
+    @throughput.setter
+    def throughput(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "throughput", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def type(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The volume type. Defaults to `gp3`.
+        """
+        return pulumi.get(self, "type")
+
+    @type.setter
+    def type(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "type", value)
+
+
+class NodeGroupLaunchArgsDict(TypedDict):
+    disks: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input['NodeGroupDiskArgsDict']]]]]
+    """
+    EBS volumes, which are deleted with their instance.
+    """
+    image_family: NotRequired[pulumi.Input[Optional['NodeGroupLaunchImageFamily']]]
+    """
+    What imageId is built on, so that what joins the cluster can be added to the user data. Defaults to AL2023. OTHER leaves the user data as it is.
+    """
+    image_id: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    A custom image. Adding or removing it replaces the group, and changing it does not.
+    """
+    instance_tags: NotRequired[pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]]
+    """
+    Tags for the instances and their volumes.
+    """
+    key_name: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The key pair.
+    """
+    metadata_options: NotRequired[pulumi.Input[Optional['NodeGroupMetadataOptionsArgsDict']]]
+    """
+    The instance metadata service. IMDSv2 is required unless you say otherwise.
+    """
+    security_group_ids: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    With any at all, EKS no longer adds the cluster security group: list that too.
+    """
+    user_data: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    Plain text: a script, cloud-config, NodeConfig or MIME document for Amazon Linux, TOML for Bottlerocket, PowerShell for Windows.
+    """
+
+@pulumi.input_type
+class NodeGroupLaunchArgs:
+    def __init__(__self__, *,
+                 disks: pulumi.Input[Optional[Sequence[pulumi.Input['NodeGroupDiskArgs']]]] = None,
+                 image_family: pulumi.Input[Optional['NodeGroupLaunchImageFamily']] = None,
+                 image_id: pulumi.Input[Optional[_builtins.str]] = None,
+                 instance_tags: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]] = None,
+                 key_name: pulumi.Input[Optional[_builtins.str]] = None,
+                 metadata_options: pulumi.Input[Optional['NodeGroupMetadataOptionsArgs']] = None,
+                 security_group_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 user_data: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        :param pulumi.Input[Sequence[pulumi.Input['NodeGroupDiskArgs']]] disks: EBS volumes, which are deleted with their instance.
+        :param pulumi.Input['NodeGroupLaunchImageFamily'] image_family: What imageId is built on, so that what joins the cluster can be added to the user data. Defaults to AL2023. OTHER leaves the user data as it is.
+        :param pulumi.Input[_builtins.str] image_id: A custom image. Adding or removing it replaces the group, and changing it does not.
+        :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] instance_tags: Tags for the instances and their volumes.
+        :param pulumi.Input[_builtins.str] key_name: The key pair.
+        :param pulumi.Input['NodeGroupMetadataOptionsArgs'] metadata_options: The instance metadata service. IMDSv2 is required unless you say otherwise.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] security_group_ids: With any at all, EKS no longer adds the cluster security group: list that too.
+        :param pulumi.Input[_builtins.str] user_data: Plain text: a script, cloud-config, NodeConfig or MIME document for Amazon Linux, TOML for Bottlerocket, PowerShell for Windows.
+        """
+        if disks is not None:
+            pulumi.set(__self__, "disks", disks)
+        if image_family is not None:
+            pulumi.set(__self__, "image_family", image_family)
+        if image_id is not None:
+            pulumi.set(__self__, "image_id", image_id)
+        if instance_tags is not None:
+            pulumi.set(__self__, "instance_tags", instance_tags)
+        if key_name is not None:
+            pulumi.set(__self__, "key_name", key_name)
+        if metadata_options is not None:
+            pulumi.set(__self__, "metadata_options", metadata_options)
+        if security_group_ids is not None:
+            pulumi.set(__self__, "security_group_ids", security_group_ids)
+        if user_data is not None:
+            pulumi.set(__self__, "user_data", user_data)
+
+    @_builtins.property
+    @pulumi.getter
+    def disks(self) -> pulumi.Input[Optional[Sequence[pulumi.Input['NodeGroupDiskArgs']]]]:
+        """
+        EBS volumes, which are deleted with their instance.
+        """
+        return pulumi.get(self, "disks")
+
+    @disks.setter
+    def disks(self, value: pulumi.Input[Optional[Sequence[pulumi.Input['NodeGroupDiskArgs']]]]):
+        pulumi.set(self, "disks", value)
+
+    @_builtins.property
+    @pulumi.getter(name="imageFamily")
+    def image_family(self) -> pulumi.Input[Optional['NodeGroupLaunchImageFamily']]:
+        """
+        What imageId is built on, so that what joins the cluster can be added to the user data. Defaults to AL2023. OTHER leaves the user data as it is.
+        """
+        return pulumi.get(self, "image_family")
+
+    @image_family.setter
+    def image_family(self, value: pulumi.Input[Optional['NodeGroupLaunchImageFamily']]):
+        pulumi.set(self, "image_family", value)
+
+    @_builtins.property
+    @pulumi.getter(name="imageId")
+    def image_id(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        A custom image. Adding or removing it replaces the group, and changing it does not.
+        """
+        return pulumi.get(self, "image_id")
+
+    @image_id.setter
+    def image_id(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "image_id", value)
+
+    @_builtins.property
+    @pulumi.getter(name="instanceTags")
+    def instance_tags(self) -> pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]:
+        """
+        Tags for the instances and their volumes.
+        """
+        return pulumi.get(self, "instance_tags")
+
+    @instance_tags.setter
+    def instance_tags(self, value: pulumi.Input[Optional[Mapping[str, pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "instance_tags", value)
+
+    @_builtins.property
+    @pulumi.getter(name="keyName")
+    def key_name(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The key pair.
+        """
+        return pulumi.get(self, "key_name")
+
+    @key_name.setter
+    def key_name(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "key_name", value)
+
+    @_builtins.property
+    @pulumi.getter(name="metadataOptions")
+    def metadata_options(self) -> pulumi.Input[Optional['NodeGroupMetadataOptionsArgs']]:
+        """
+        The instance metadata service. IMDSv2 is required unless you say otherwise.
+        """
+        return pulumi.get(self, "metadata_options")
+
+    @metadata_options.setter
+    def metadata_options(self, value: pulumi.Input[Optional['NodeGroupMetadataOptionsArgs']]):
+        pulumi.set(self, "metadata_options", value)
+
+    @_builtins.property
+    @pulumi.getter(name="securityGroupIds")
+    def security_group_ids(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        With any at all, EKS no longer adds the cluster security group: list that too.
+        """
+        return pulumi.get(self, "security_group_ids")
+
+    @security_group_ids.setter
+    def security_group_ids(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "security_group_ids", value)
+
+    @_builtins.property
+    @pulumi.getter(name="userData")
+    def user_data(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        Plain text: a script, cloud-config, NodeConfig or MIME document for Amazon Linux, TOML for Bottlerocket, PowerShell for Windows.
+        """
+        return pulumi.get(self, "user_data")
+
+    @user_data.setter
+    def user_data(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "user_data", value)
+
+
+class NodeGroupLaunchTemplateArgsDict(TypedDict):
+    id: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The template's id. Give this or name.
+    """
+    name: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The template's name.
+    """
+    version: NotRequired[pulumi.Input[Optional[Union[_builtins.int, _builtins.str]]]]
+    """
+    A number, $Latest or $Default, which is the default. An alias is looked up at each deploy.
+    """
+
+@pulumi.input_type
+class NodeGroupLaunchTemplateArgs:
+    def __init__(__self__, *,
+                 id: pulumi.Input[Optional[_builtins.str]] = None,
+                 name: pulumi.Input[Optional[_builtins.str]] = None,
+                 version: pulumi.Input[Optional[Union[_builtins.int, _builtins.str]]] = None):
+        """
+        :param pulumi.Input[_builtins.str] id: The template's id. Give this or name.
+        :param pulumi.Input[_builtins.str] name: The template's name.
+        :param pulumi.Input[Union[_builtins.int, _builtins.str]] version: A number, $Latest or $Default, which is the default. An alias is looked up at each deploy.
+        """
+        if id is not None:
+            pulumi.set(__self__, "id", id)
+        if name is not None:
+            pulumi.set(__self__, "name", name)
+        if version is not None:
+            pulumi.set(__self__, "version", version)
+
+    @_builtins.property
+    @pulumi.getter
+    def id(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The template's id. Give this or name.
+        """
+        return pulumi.get(self, "id")
+
+    @id.setter
+    def id(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "id", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def name(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The template's name.
+        """
+        return pulumi.get(self, "name")
+
+    @name.setter
+    def name(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "name", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def version(self) -> pulumi.Input[Optional[Union[_builtins.int, _builtins.str]]]:
+        """
+        A number, $Latest or $Default, which is the default. An alias is looked up at each deploy.
+        """
+        return pulumi.get(self, "version")
+
+    @version.setter
+    def version(self, value: pulumi.Input[Optional[Union[_builtins.int, _builtins.str]]]):
+        pulumi.set(self, "version", value)
+
+
+class NodeGroupMetadataOptionsArgsDict(TypedDict):
+    hop_limit: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    2 lets pods reach the service, and 1 keeps out those that are not on the host's network. Defaults to `2`.
+    """
+    http_tokens: NotRequired[pulumi.Input[Optional['NodeGroupMetadataOptionsHttpTokens']]]
+    """
+    required allows IMDSv2 only. Defaults to `required`.
+    """
+    instance_metadata_tags: NotRequired[pulumi.Input[Optional[_builtins.bool]]]
+    """
+    Whether the service shows the instance's tags.
+    """
+
+@pulumi.input_type
+class NodeGroupMetadataOptionsArgs:
+    def __init__(__self__, *,
+                 hop_limit: pulumi.Input[Optional[_builtins.int]] = None,
+                 http_tokens: pulumi.Input[Optional['NodeGroupMetadataOptionsHttpTokens']] = None,
+                 instance_metadata_tags: pulumi.Input[Optional[_builtins.bool]] = None):
+        """
+        :param pulumi.Input[_builtins.int] hop_limit: 2 lets pods reach the service, and 1 keeps out those that are not on the host's network. Defaults to `2`.
+        :param pulumi.Input['NodeGroupMetadataOptionsHttpTokens'] http_tokens: required allows IMDSv2 only. Defaults to `required`.
+        :param pulumi.Input[_builtins.bool] instance_metadata_tags: Whether the service shows the instance's tags.
+        """
+        if hop_limit is not None:
+            pulumi.set(__self__, "hop_limit", hop_limit)
+        if http_tokens is not None:
+            pulumi.set(__self__, "http_tokens", http_tokens)
+        if instance_metadata_tags is not None:
+            pulumi.set(__self__, "instance_metadata_tags", instance_metadata_tags)
+
+    @_builtins.property
+    @pulumi.getter(name="hopLimit")
+    def hop_limit(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        2 lets pods reach the service, and 1 keeps out those that are not on the host's network. Defaults to `2`.
+        """
+        return pulumi.get(self, "hop_limit")
+
+    @hop_limit.setter
+    def hop_limit(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "hop_limit", value)
+
+    @_builtins.property
+    @pulumi.getter(name="httpTokens")
+    def http_tokens(self) -> pulumi.Input[Optional['NodeGroupMetadataOptionsHttpTokens']]:
+        """
+        required allows IMDSv2 only. Defaults to `required`.
+        """
+        return pulumi.get(self, "http_tokens")
+
+    @http_tokens.setter
+    def http_tokens(self, value: pulumi.Input[Optional['NodeGroupMetadataOptionsHttpTokens']]):
+        pulumi.set(self, "http_tokens", value)
+
+    @_builtins.property
+    @pulumi.getter(name="instanceMetadataTags")
+    def instance_metadata_tags(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Whether the service shows the instance's tags.
+        """
+        return pulumi.get(self, "instance_metadata_tags")
+
+    @instance_metadata_tags.setter
+    def instance_metadata_tags(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "instance_metadata_tags", value)
+
+
+class NodeGroupRemoteAccessArgsDict(TypedDict):
+    ec2_ssh_key: pulumi.Input[_builtins.str]
+    """
+    The key pair.
+    """
+    source_security_group_ids: NotRequired[pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]]
+    """
+    The security groups that may connect. Without any, EKS opens the port to everyone.
+    """
+
+@pulumi.input_type
+class NodeGroupRemoteAccessArgs:
+    def __init__(__self__, *,
+                 ec2_ssh_key: pulumi.Input[_builtins.str],
+                 source_security_group_ids: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None):
+        """
+        :param pulumi.Input[_builtins.str] ec2_ssh_key: The key pair.
+        :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] source_security_group_ids: The security groups that may connect. Without any, EKS opens the port to everyone.
+        """
+        pulumi.set(__self__, "ec2_ssh_key", ec2_ssh_key)
+        if source_security_group_ids is not None:
+            pulumi.set(__self__, "source_security_group_ids", source_security_group_ids)
+
+    @_builtins.property
+    @pulumi.getter(name="ec2SshKey")
+    def ec2_ssh_key(self) -> pulumi.Input[_builtins.str]:
+        """
+        The key pair.
+        """
+        return pulumi.get(self, "ec2_ssh_key")
+
+    @ec2_ssh_key.setter
+    def ec2_ssh_key(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "ec2_ssh_key", value)
+
+    @_builtins.property
+    @pulumi.getter(name="sourceSecurityGroupIds")
+    def source_security_group_ids(self) -> pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]:
+        """
+        The security groups that may connect. Without any, EKS opens the port to everyone.
+        """
+        return pulumi.get(self, "source_security_group_ids")
+
+    @source_security_group_ids.setter
+    def source_security_group_ids(self, value: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]]):
+        pulumi.set(self, "source_security_group_ids", value)
+
+
+class NodeGroupScalingArgsDict(TypedDict):
+    max_size: pulumi.Input[_builtins.int]
+    """
+    The most nodes.
+    """
+    min_size: pulumi.Input[_builtins.int]
+    """
+    The fewest nodes. Raising it above the live size raises that too.
+    """
+    desired_size: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    Applied at creation and when you change it, and otherwise left to an autoscaler. Defaults to minSize.
+    """
+
+@pulumi.input_type
+class NodeGroupScalingArgs:
+    def __init__(__self__, *,
+                 max_size: pulumi.Input[_builtins.int],
+                 min_size: pulumi.Input[_builtins.int],
+                 desired_size: pulumi.Input[Optional[_builtins.int]] = None):
+        """
+        :param pulumi.Input[_builtins.int] max_size: The most nodes.
+        :param pulumi.Input[_builtins.int] min_size: The fewest nodes. Raising it above the live size raises that too.
+        :param pulumi.Input[_builtins.int] desired_size: Applied at creation and when you change it, and otherwise left to an autoscaler. Defaults to minSize.
+        """
+        pulumi.set(__self__, "max_size", max_size)
+        pulumi.set(__self__, "min_size", min_size)
+        if desired_size is not None:
+            pulumi.set(__self__, "desired_size", desired_size)
+
+    @_builtins.property
+    @pulumi.getter(name="maxSize")
+    def max_size(self) -> pulumi.Input[_builtins.int]:
+        """
+        The most nodes.
+        """
+        return pulumi.get(self, "max_size")
+
+    @max_size.setter
+    def max_size(self, value: pulumi.Input[_builtins.int]):
+        pulumi.set(self, "max_size", value)
+
+    @_builtins.property
+    @pulumi.getter(name="minSize")
+    def min_size(self) -> pulumi.Input[_builtins.int]:
+        """
+        The fewest nodes. Raising it above the live size raises that too.
+        """
+        return pulumi.get(self, "min_size")
+
+    @min_size.setter
+    def min_size(self, value: pulumi.Input[_builtins.int]):
+        pulumi.set(self, "min_size", value)
+
+    @_builtins.property
+    @pulumi.getter(name="desiredSize")
+    def desired_size(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        Applied at creation and when you change it, and otherwise left to an autoscaler. Defaults to minSize.
+        """
+        return pulumi.get(self, "desired_size")
+
+    @desired_size.setter
+    def desired_size(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "desired_size", value)
+
+
+class NodeGroupTaintArgsDict(TypedDict):
+    effect: pulumi.Input['NodeGroupTaintEffect']
+    """
+    The taint's effect.
+    """
+    key: pulumi.Input[_builtins.str]
+    """
+    The taint's key.
+    """
+    value: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The taint's value.
+    """
+
+@pulumi.input_type
+class NodeGroupTaintArgs:
+    def __init__(__self__, *,
+                 effect: pulumi.Input['NodeGroupTaintEffect'],
+                 key: pulumi.Input[_builtins.str],
+                 value: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        :param pulumi.Input['NodeGroupTaintEffect'] effect: The taint's effect.
+        :param pulumi.Input[_builtins.str] key: The taint's key.
+        :param pulumi.Input[_builtins.str] value: The taint's value.
+        """
+        pulumi.set(__self__, "effect", effect)
+        pulumi.set(__self__, "key", key)
+        if value is not None:
+            pulumi.set(__self__, "value", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def effect(self) -> pulumi.Input['NodeGroupTaintEffect']:
+        """
+        The taint's effect.
+        """
+        return pulumi.get(self, "effect")
+
+    @effect.setter
+    def effect(self, value: pulumi.Input['NodeGroupTaintEffect']):
+        pulumi.set(self, "effect", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def key(self) -> pulumi.Input[_builtins.str]:
+        """
+        The taint's key.
+        """
+        return pulumi.get(self, "key")
+
+    @key.setter
+    def key(self, value: pulumi.Input[_builtins.str]):
+        pulumi.set(self, "key", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def value(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The taint's value.
+        """
+        return pulumi.get(self, "value")
+
+    @value.setter
+    def value(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "value", value)
+
+
+class NodeGroupUpdateConfigArgsDict(TypedDict):
+    max_unavailable: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    How many nodes are drained at once. EKS's default is 1.
+    """
+    max_unavailable_percentage: NotRequired[pulumi.Input[Optional[_builtins.int]]]
+    """
+    The same as a share of the group.
+    """
+    update_strategy: NotRequired[pulumi.Input[Optional['NodeGroupUpdateConfigUpdateStrategy']]]
+    """
+    DEFAULT launches new nodes first, and MINIMAL ends old ones first.
+    """
+
+@pulumi.input_type
+class NodeGroupUpdateConfigArgs:
+    def __init__(__self__, *,
+                 max_unavailable: pulumi.Input[Optional[_builtins.int]] = None,
+                 max_unavailable_percentage: pulumi.Input[Optional[_builtins.int]] = None,
+                 update_strategy: pulumi.Input[Optional['NodeGroupUpdateConfigUpdateStrategy']] = None):
+        """
+        :param pulumi.Input[_builtins.int] max_unavailable: How many nodes are drained at once. EKS's default is 1.
+        :param pulumi.Input[_builtins.int] max_unavailable_percentage: The same as a share of the group.
+        :param pulumi.Input['NodeGroupUpdateConfigUpdateStrategy'] update_strategy: DEFAULT launches new nodes first, and MINIMAL ends old ones first.
+        """
+        if max_unavailable is not None:
+            pulumi.set(__self__, "max_unavailable", max_unavailable)
+        if max_unavailable_percentage is not None:
+            pulumi.set(__self__, "max_unavailable_percentage", max_unavailable_percentage)
+        if update_strategy is not None:
+            pulumi.set(__self__, "update_strategy", update_strategy)
+
+    @_builtins.property
+    @pulumi.getter(name="maxUnavailable")
+    def max_unavailable(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        How many nodes are drained at once. EKS's default is 1.
+        """
+        return pulumi.get(self, "max_unavailable")
+
+    @max_unavailable.setter
+    def max_unavailable(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "max_unavailable", value)
+
+    @_builtins.property
+    @pulumi.getter(name="maxUnavailablePercentage")
+    def max_unavailable_percentage(self) -> pulumi.Input[Optional[_builtins.int]]:
+        """
+        The same as a share of the group.
+        """
+        return pulumi.get(self, "max_unavailable_percentage")
+
+    @max_unavailable_percentage.setter
+    def max_unavailable_percentage(self, value: pulumi.Input[Optional[_builtins.int]]):
+        pulumi.set(self, "max_unavailable_percentage", value)
+
+    @_builtins.property
+    @pulumi.getter(name="updateStrategy")
+    def update_strategy(self) -> pulumi.Input[Optional['NodeGroupUpdateConfigUpdateStrategy']]:
+        """
+        DEFAULT launches new nodes first, and MINIMAL ends old ones first.
+        """
+        return pulumi.get(self, "update_strategy")
+
+    @update_strategy.setter
+    def update_strategy(self, value: pulumi.Input[Optional['NodeGroupUpdateConfigUpdateStrategy']]):
+        pulumi.set(self, "update_strategy", value)
+
 
 class ProviderAssumeRoleArgsDict(TypedDict):
     role_arn: pulumi.Input[_builtins.str]
@@ -105,5 +1112,73 @@ class ProviderAssumeRoleArgs:
     @session_name.setter
     def session_name(self, value: pulumi.Input[Optional[_builtins.str]]):
         pulumi.set(self, "session_name", value)
+
+
+class RolloutLaunchTemplateArgsDict(TypedDict):
+    version: pulumi.Input[Union[_builtins.int, _builtins.str]]
+    """
+    A version number, $Latest or $Default. Pass the template's latestVersion, so that a preview sees a change coming.
+    """
+    id: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The template's id. Give this or name.
+    """
+    name: NotRequired[pulumi.Input[Optional[_builtins.str]]]
+    """
+    The template's name. Give this or id.
+    """
+
+@pulumi.input_type
+class RolloutLaunchTemplateArgs:
+    def __init__(__self__, *,
+                 version: pulumi.Input[Union[_builtins.int, _builtins.str]],
+                 id: pulumi.Input[Optional[_builtins.str]] = None,
+                 name: pulumi.Input[Optional[_builtins.str]] = None):
+        """
+        :param pulumi.Input[Union[_builtins.int, _builtins.str]] version: A version number, $Latest or $Default. Pass the template's latestVersion, so that a preview sees a change coming.
+        :param pulumi.Input[_builtins.str] id: The template's id. Give this or name.
+        :param pulumi.Input[_builtins.str] name: The template's name. Give this or id.
+        """
+        pulumi.set(__self__, "version", version)
+        if id is not None:
+            pulumi.set(__self__, "id", id)
+        if name is not None:
+            pulumi.set(__self__, "name", name)
+
+    @_builtins.property
+    @pulumi.getter
+    def version(self) -> pulumi.Input[Union[_builtins.int, _builtins.str]]:
+        """
+        A version number, $Latest or $Default. Pass the template's latestVersion, so that a preview sees a change coming.
+        """
+        return pulumi.get(self, "version")
+
+    @version.setter
+    def version(self, value: pulumi.Input[Union[_builtins.int, _builtins.str]]):
+        pulumi.set(self, "version", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def id(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The template's id. Give this or name.
+        """
+        return pulumi.get(self, "id")
+
+    @id.setter
+    def id(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "id", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def name(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The template's name. Give this or id.
+        """
+        return pulumi.get(self, "name")
+
+    @name.setter
+    def name(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "name", value)
 
 

@@ -13,10 +13,1592 @@ if sys.version_info >= (3, 11):
 else:
     from typing_extensions import NotRequired, TypedDict, TypeAlias
 from . import _utilities
+from . import outputs
+from ._enums import *
 
 __all__ = [
+    'AccessMappingPolicy',
+    'ClusterRoleMapping',
+    'ClusterUserMapping',
+    'Cohort',
+    'GroupSizes',
+    'GroupStatus',
+    'KubeconfigOptions',
+    'LaunchChange',
+    'LaunchSource',
+    'NewerVersion',
+    'NodeGroupDisk',
+    'NodeGroupFix',
+    'NodeGroupIssue',
+    'NodeGroupLaunch',
+    'NodeGroupLaunchTemplate',
+    'NodeGroupLink',
+    'NodeGroupMetadataOptions',
+    'NodeGroupRemoteAccess',
+    'NodeGroupScaling',
+    'NodeGroupStatus',
+    'NodeGroupTaint',
+    'NodeGroupUpdateConfig',
     'ProviderAssumeRole',
+    'RolloutLaunchTemplate',
+    'RolloutRun',
+    'UnfinishedRoll',
 ]
+
+@pulumi.output_type
+class AccessMappingPolicy(dict):
+    def __init__(__self__, *,
+                 name: _builtins.str,
+                 namespaces: Optional[Sequence[_builtins.str]] = None):
+        """
+        :param _builtins.str name: The policy's name, such as AmazonEKSViewPolicy, or its ARN.
+        :param Sequence[_builtins.str] namespaces: The namespaces that it is limited to. Leave it out for the whole cluster.
+        """
+        pulumi.set(__self__, "name", name)
+        if namespaces is not None:
+            pulumi.set(__self__, "namespaces", namespaces)
+
+    @_builtins.property
+    @pulumi.getter
+    def name(self) -> _builtins.str:
+        """
+        The policy's name, such as AmazonEKSViewPolicy, or its ARN.
+        """
+        return pulumi.get(self, "name")
+
+    @_builtins.property
+    @pulumi.getter
+    def namespaces(self) -> Optional[Sequence[_builtins.str]]:
+        """
+        The namespaces that it is limited to. Leave it out for the whole cluster.
+        """
+        return pulumi.get(self, "namespaces")
+
+
+@pulumi.output_type
+class ClusterRoleMapping(dict):
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "roleArn":
+            suggest = "role_arn"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in ClusterRoleMapping. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        ClusterRoleMapping.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        ClusterRoleMapping.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 role_arn: _builtins.str,
+                 groups: Optional[Sequence[_builtins.str]] = None,
+                 username: Optional[_builtins.str] = None):
+        """
+        :param _builtins.str role_arn: The role's ARN, with or without its path.
+        :param Sequence[_builtins.str] groups: Kubernetes groups. In an access entry, system:masters becomes AmazonEKSClusterAdminPolicy.
+        :param _builtins.str username: The name in Kubernetes. It may hold placeholders such as {{SessionName}}. The default is the session's or user's ARN.
+        """
+        pulumi.set(__self__, "role_arn", role_arn)
+        if groups is not None:
+            pulumi.set(__self__, "groups", groups)
+        if username is not None:
+            pulumi.set(__self__, "username", username)
+
+    @_builtins.property
+    @pulumi.getter(name="roleArn")
+    def role_arn(self) -> _builtins.str:
+        """
+        The role's ARN, with or without its path.
+        """
+        return pulumi.get(self, "role_arn")
+
+    @_builtins.property
+    @pulumi.getter
+    def groups(self) -> Optional[Sequence[_builtins.str]]:
+        """
+        Kubernetes groups. In an access entry, system:masters becomes AmazonEKSClusterAdminPolicy.
+        """
+        return pulumi.get(self, "groups")
+
+    @_builtins.property
+    @pulumi.getter
+    def username(self) -> Optional[_builtins.str]:
+        """
+        The name in Kubernetes. It may hold placeholders such as {{SessionName}}. The default is the session's or user's ARN.
+        """
+        return pulumi.get(self, "username")
+
+
+@pulumi.output_type
+class ClusterUserMapping(dict):
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "userArn":
+            suggest = "user_arn"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in ClusterUserMapping. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        ClusterUserMapping.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        ClusterUserMapping.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 user_arn: _builtins.str,
+                 groups: Optional[Sequence[_builtins.str]] = None,
+                 username: Optional[_builtins.str] = None):
+        """
+        :param _builtins.str user_arn: The user's ARN.
+        :param Sequence[_builtins.str] groups: Kubernetes groups. In an access entry, system:masters becomes AmazonEKSClusterAdminPolicy.
+        :param _builtins.str username: The name in Kubernetes. It may hold placeholders such as {{SessionName}}. The default is the session's or user's ARN.
+        """
+        pulumi.set(__self__, "user_arn", user_arn)
+        if groups is not None:
+            pulumi.set(__self__, "groups", groups)
+        if username is not None:
+            pulumi.set(__self__, "username", username)
+
+    @_builtins.property
+    @pulumi.getter(name="userArn")
+    def user_arn(self) -> _builtins.str:
+        """
+        The user's ARN.
+        """
+        return pulumi.get(self, "user_arn")
+
+    @_builtins.property
+    @pulumi.getter
+    def groups(self) -> Optional[Sequence[_builtins.str]]:
+        """
+        Kubernetes groups. In an access entry, system:masters becomes AmazonEKSClusterAdminPolicy.
+        """
+        return pulumi.get(self, "groups")
+
+    @_builtins.property
+    @pulumi.getter
+    def username(self) -> Optional[_builtins.str]:
+        """
+        The name in Kubernetes. It may hold placeholders such as {{SessionName}}. The default is the session's or user's ARN.
+        """
+        return pulumi.get(self, "username")
+
+
+@pulumi.output_type
+class Cohort(dict):
+    def __init__(__self__, *,
+                 changes: Sequence['outputs.LaunchChange'],
+                 count: _builtins.int,
+                 instance_ids: Sequence[_builtins.str],
+                 outdated: _builtins.bool,
+                 runs: 'outputs.LaunchSource',
+                 why: _builtins.str):
+        """
+        :param Sequence['LaunchChange'] changes: The fields in which they differ from the target.
+        :param _builtins.int count: How many there are.
+        :param Sequence[_builtins.str] instance_ids: Their ids, sorted.
+        :param _builtins.bool outdated: Whether a roll would replace them.
+        :param 'LaunchSource' runs: What these instances were launched from.
+        :param _builtins.str why: Why they are outdated, or empty.
+        """
+        pulumi.set(__self__, "changes", changes)
+        pulumi.set(__self__, "count", count)
+        pulumi.set(__self__, "instance_ids", instance_ids)
+        pulumi.set(__self__, "outdated", outdated)
+        pulumi.set(__self__, "runs", runs)
+        pulumi.set(__self__, "why", why)
+
+    @_builtins.property
+    @pulumi.getter
+    def changes(self) -> Sequence['outputs.LaunchChange']:
+        """
+        The fields in which they differ from the target.
+        """
+        return pulumi.get(self, "changes")
+
+    @_builtins.property
+    @pulumi.getter
+    def count(self) -> _builtins.int:
+        """
+        How many there are.
+        """
+        return pulumi.get(self, "count")
+
+    @_builtins.property
+    @pulumi.getter(name="instanceIds")
+    def instance_ids(self) -> Sequence[_builtins.str]:
+        """
+        Their ids, sorted.
+        """
+        return pulumi.get(self, "instance_ids")
+
+    @_builtins.property
+    @pulumi.getter
+    def outdated(self) -> _builtins.bool:
+        """
+        Whether a roll would replace them.
+        """
+        return pulumi.get(self, "outdated")
+
+    @_builtins.property
+    @pulumi.getter
+    def runs(self) -> 'outputs.LaunchSource':
+        """
+        What these instances were launched from.
+        """
+        return pulumi.get(self, "runs")
+
+    @_builtins.property
+    @pulumi.getter
+    def why(self) -> _builtins.str:
+        """
+        Why they are outdated, or empty.
+        """
+        return pulumi.get(self, "why")
+
+
+@pulumi.output_type
+class GroupSizes(dict):
+    def __init__(__self__, *,
+                 desired: _builtins.int,
+                 max: _builtins.int,
+                 min: _builtins.int):
+        """
+        :param _builtins.int desired: The desired capacity.
+        :param _builtins.int max: The maximum size.
+        :param _builtins.int min: The minimum size.
+        """
+        pulumi.set(__self__, "desired", desired)
+        pulumi.set(__self__, "max", max)
+        pulumi.set(__self__, "min", min)
+
+    @_builtins.property
+    @pulumi.getter
+    def desired(self) -> _builtins.int:
+        """
+        The desired capacity.
+        """
+        return pulumi.get(self, "desired")
+
+    @_builtins.property
+    @pulumi.getter
+    def max(self) -> _builtins.int:
+        """
+        The maximum size.
+        """
+        return pulumi.get(self, "max")
+
+    @_builtins.property
+    @pulumi.getter
+    def min(self) -> _builtins.int:
+        """
+        The minimum size.
+        """
+        return pulumi.get(self, "min")
+
+
+@pulumi.output_type
+class GroupStatus(dict):
+    def __init__(__self__, *,
+                 arn: _builtins.str,
+                 cohorts: Sequence['outputs.Cohort'],
+                 group: _builtins.str,
+                 instances: _builtins.int,
+                 names: 'outputs.LaunchSource',
+                 newer: Sequence['outputs.NewerVersion'],
+                 outdated: _builtins.int,
+                 overrides: Sequence['outputs.LaunchSource'],
+                 owner: _builtins.str,
+                 sizes: 'outputs.GroupSizes',
+                 stale_warm: _builtins.int,
+                 target: 'outputs.LaunchSource',
+                 unreadable: _builtins.str,
+                 abandoned: Optional['outputs.LaunchSource'] = None,
+                 unfinished: Optional['outputs.UnfinishedRoll'] = None):
+        """
+        :param _builtins.str arn: The group's ARN.
+        :param Sequence['Cohort'] cohorts: The instances, grouped by what they run. Outdated ones come first.
+        :param _builtins.str group: The group's name.
+        :param _builtins.int instances: How many instances there are, with those in Standby and without the warm pool.
+        :param 'LaunchSource' names: What the group launches from.
+        :param Sequence['NewerVersion'] newer: The newest versions of templates that the group is pinned behind.
+        :param _builtins.int outdated: How many of them differ from the target.
+        :param Sequence['LaunchSource'] overrides: The other templates that a mixed instances policy names.
+        :param _builtins.str owner: Which service owns the group, if one does.
+        :param 'GroupSizes' sizes: The group's sizes now, which include the surge of an unfinished roll.
+        :param _builtins.int stale_warm: How many instances in the warm pool differ from the target.
+        :param 'LaunchSource' target: What a roll would bring the instances to.
+        :param _builtins.str unreadable: Why the instances cannot be compared with the target, or empty.
+        :param 'LaunchSource' abandoned: The target that a rollback gave up, and that the next roll tries again.
+        :param 'UnfinishedRoll' unfinished: The roll that is under way or was left unfinished.
+        """
+        pulumi.set(__self__, "arn", arn)
+        pulumi.set(__self__, "cohorts", cohorts)
+        pulumi.set(__self__, "group", group)
+        pulumi.set(__self__, "instances", instances)
+        pulumi.set(__self__, "names", names)
+        pulumi.set(__self__, "newer", newer)
+        pulumi.set(__self__, "outdated", outdated)
+        pulumi.set(__self__, "overrides", overrides)
+        pulumi.set(__self__, "owner", owner)
+        pulumi.set(__self__, "sizes", sizes)
+        pulumi.set(__self__, "stale_warm", stale_warm)
+        pulumi.set(__self__, "target", target)
+        pulumi.set(__self__, "unreadable", unreadable)
+        if abandoned is not None:
+            pulumi.set(__self__, "abandoned", abandoned)
+        if unfinished is not None:
+            pulumi.set(__self__, "unfinished", unfinished)
+
+    @_builtins.property
+    @pulumi.getter
+    def arn(self) -> _builtins.str:
+        """
+        The group's ARN.
+        """
+        return pulumi.get(self, "arn")
+
+    @_builtins.property
+    @pulumi.getter
+    def cohorts(self) -> Sequence['outputs.Cohort']:
+        """
+        The instances, grouped by what they run. Outdated ones come first.
+        """
+        return pulumi.get(self, "cohorts")
+
+    @_builtins.property
+    @pulumi.getter
+    def group(self) -> _builtins.str:
+        """
+        The group's name.
+        """
+        return pulumi.get(self, "group")
+
+    @_builtins.property
+    @pulumi.getter
+    def instances(self) -> _builtins.int:
+        """
+        How many instances there are, with those in Standby and without the warm pool.
+        """
+        return pulumi.get(self, "instances")
+
+    @_builtins.property
+    @pulumi.getter
+    def names(self) -> 'outputs.LaunchSource':
+        """
+        What the group launches from.
+        """
+        return pulumi.get(self, "names")
+
+    @_builtins.property
+    @pulumi.getter
+    def newer(self) -> Sequence['outputs.NewerVersion']:
+        """
+        The newest versions of templates that the group is pinned behind.
+        """
+        return pulumi.get(self, "newer")
+
+    @_builtins.property
+    @pulumi.getter
+    def outdated(self) -> _builtins.int:
+        """
+        How many of them differ from the target.
+        """
+        return pulumi.get(self, "outdated")
+
+    @_builtins.property
+    @pulumi.getter
+    def overrides(self) -> Sequence['outputs.LaunchSource']:
+        """
+        The other templates that a mixed instances policy names.
+        """
+        return pulumi.get(self, "overrides")
+
+    @_builtins.property
+    @pulumi.getter
+    def owner(self) -> _builtins.str:
+        """
+        Which service owns the group, if one does.
+        """
+        return pulumi.get(self, "owner")
+
+    @_builtins.property
+    @pulumi.getter
+    def sizes(self) -> 'outputs.GroupSizes':
+        """
+        The group's sizes now, which include the surge of an unfinished roll.
+        """
+        return pulumi.get(self, "sizes")
+
+    @_builtins.property
+    @pulumi.getter(name="staleWarm")
+    def stale_warm(self) -> _builtins.int:
+        """
+        How many instances in the warm pool differ from the target.
+        """
+        return pulumi.get(self, "stale_warm")
+
+    @_builtins.property
+    @pulumi.getter
+    def target(self) -> 'outputs.LaunchSource':
+        """
+        What a roll would bring the instances to.
+        """
+        return pulumi.get(self, "target")
+
+    @_builtins.property
+    @pulumi.getter
+    def unreadable(self) -> _builtins.str:
+        """
+        Why the instances cannot be compared with the target, or empty.
+        """
+        return pulumi.get(self, "unreadable")
+
+    @_builtins.property
+    @pulumi.getter
+    def abandoned(self) -> Optional['outputs.LaunchSource']:
+        """
+        The target that a rollback gave up, and that the next roll tries again.
+        """
+        return pulumi.get(self, "abandoned")
+
+    @_builtins.property
+    @pulumi.getter
+    def unfinished(self) -> Optional['outputs.UnfinishedRoll']:
+        """
+        The roll that is under way or was left unfinished.
+        """
+        return pulumi.get(self, "unfinished")
+
+
+@pulumi.output_type
+class KubeconfigOptions(dict):
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "proxyUrl":
+            suggest = "proxy_url"
+        elif key == "roleArn":
+            suggest = "role_arn"
+        elif key == "tokenCommand":
+            suggest = "token_command"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in KubeconfigOptions. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        KubeconfigOptions.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        KubeconfigOptions.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 profile: Optional[_builtins.str] = None,
+                 proxy_url: Optional[_builtins.str] = None,
+                 role_arn: Optional[_builtins.str] = None,
+                 token_command: Optional['KubeconfigOptionsTokenCommand'] = None):
+        """
+        :param _builtins.str profile: The AWS profile that the token command uses.
+        :param _builtins.str proxy_url: A proxy through which to reach the cluster.
+        :param _builtins.str role_arn: A role to log in as.
+        :param 'KubeconfigOptionsTokenCommand' token_command: What makes the tokens: aws eks get-token, which is the default, or evenkeel token.
+        """
+        if profile is not None:
+            pulumi.set(__self__, "profile", profile)
+        if proxy_url is not None:
+            pulumi.set(__self__, "proxy_url", proxy_url)
+        if role_arn is not None:
+            pulumi.set(__self__, "role_arn", role_arn)
+        if token_command is not None:
+            pulumi.set(__self__, "token_command", token_command)
+
+    @_builtins.property
+    @pulumi.getter
+    def profile(self) -> Optional[_builtins.str]:
+        """
+        The AWS profile that the token command uses.
+        """
+        return pulumi.get(self, "profile")
+
+    @_builtins.property
+    @pulumi.getter(name="proxyUrl")
+    def proxy_url(self) -> Optional[_builtins.str]:
+        """
+        A proxy through which to reach the cluster.
+        """
+        return pulumi.get(self, "proxy_url")
+
+    @_builtins.property
+    @pulumi.getter(name="roleArn")
+    def role_arn(self) -> Optional[_builtins.str]:
+        """
+        A role to log in as.
+        """
+        return pulumi.get(self, "role_arn")
+
+    @_builtins.property
+    @pulumi.getter(name="tokenCommand")
+    def token_command(self) -> Optional['KubeconfigOptionsTokenCommand']:
+        """
+        What makes the tokens: aws eks get-token, which is the default, or evenkeel token.
+        """
+        return pulumi.get(self, "token_command")
+
+
+@pulumi.output_type
+class LaunchChange(dict):
+    def __init__(__self__, *,
+                 field: _builtins.str,
+                 from_: _builtins.str,
+                 to: _builtins.str):
+        """
+        :param _builtins.str field: The field's path, such as metadataOptions.httpTokens.
+        :param _builtins.str from_: Its old value. Empty if it was not set, and for user data.
+        :param _builtins.str to: Its new value. Empty if it is not set, and for user data.
+        """
+        pulumi.set(__self__, "field", field)
+        pulumi.set(__self__, "from_", from_)
+        pulumi.set(__self__, "to", to)
+
+    @_builtins.property
+    @pulumi.getter
+    def field(self) -> _builtins.str:
+        """
+        The field's path, such as metadataOptions.httpTokens.
+        """
+        return pulumi.get(self, "field")
+
+    @_builtins.property
+    @pulumi.getter(name="from")
+    def from_(self) -> _builtins.str:
+        """
+        Its old value. Empty if it was not set, and for user data.
+        """
+        return pulumi.get(self, "from_")
+
+    @_builtins.property
+    @pulumi.getter
+    def to(self) -> _builtins.str:
+        """
+        Its new value. Empty if it is not set, and for user data.
+        """
+        return pulumi.get(self, "to")
+
+
+@pulumi.output_type
+class LaunchSource(dict):
+    def __init__(__self__, *,
+                 alias: _builtins.str,
+                 launch_configuration: _builtins.str,
+                 template_id: _builtins.str,
+                 template_name: _builtins.str,
+                 version: _builtins.str):
+        """
+        :param _builtins.str alias: $Latest or $Default, if the version is named that way.
+        :param _builtins.str launch_configuration: The launch configuration's name, or empty.
+        :param _builtins.str template_id: The launch template's id, or empty.
+        :param _builtins.str template_name: The launch template's name, or empty.
+        :param _builtins.str version: The launch template's version number, or empty.
+        """
+        pulumi.set(__self__, "alias", alias)
+        pulumi.set(__self__, "launch_configuration", launch_configuration)
+        pulumi.set(__self__, "template_id", template_id)
+        pulumi.set(__self__, "template_name", template_name)
+        pulumi.set(__self__, "version", version)
+
+    @_builtins.property
+    @pulumi.getter
+    def alias(self) -> _builtins.str:
+        """
+        $Latest or $Default, if the version is named that way.
+        """
+        return pulumi.get(self, "alias")
+
+    @_builtins.property
+    @pulumi.getter(name="launchConfiguration")
+    def launch_configuration(self) -> _builtins.str:
+        """
+        The launch configuration's name, or empty.
+        """
+        return pulumi.get(self, "launch_configuration")
+
+    @_builtins.property
+    @pulumi.getter(name="templateId")
+    def template_id(self) -> _builtins.str:
+        """
+        The launch template's id, or empty.
+        """
+        return pulumi.get(self, "template_id")
+
+    @_builtins.property
+    @pulumi.getter(name="templateName")
+    def template_name(self) -> _builtins.str:
+        """
+        The launch template's name, or empty.
+        """
+        return pulumi.get(self, "template_name")
+
+    @_builtins.property
+    @pulumi.getter
+    def version(self) -> _builtins.str:
+        """
+        The launch template's version number, or empty.
+        """
+        return pulumi.get(self, "version")
+
+
+@pulumi.output_type
+class NewerVersion(dict):
+    def __init__(__self__, *,
+                 changes: Sequence['outputs.LaunchChange'],
+                 newest: 'outputs.LaunchSource',
+                 pinned: 'outputs.LaunchSource'):
+        """
+        :param Sequence['LaunchChange'] changes: The fields in which they differ. With none, they launch the same.
+        :param 'LaunchSource' newest: The template's newest version.
+        :param 'LaunchSource' pinned: The version that the group names.
+        """
+        pulumi.set(__self__, "changes", changes)
+        pulumi.set(__self__, "newest", newest)
+        pulumi.set(__self__, "pinned", pinned)
+
+    @_builtins.property
+    @pulumi.getter
+    def changes(self) -> Sequence['outputs.LaunchChange']:
+        """
+        The fields in which they differ. With none, they launch the same.
+        """
+        return pulumi.get(self, "changes")
+
+    @_builtins.property
+    @pulumi.getter
+    def newest(self) -> 'outputs.LaunchSource':
+        """
+        The template's newest version.
+        """
+        return pulumi.get(self, "newest")
+
+    @_builtins.property
+    @pulumi.getter
+    def pinned(self) -> 'outputs.LaunchSource':
+        """
+        The version that the group names.
+        """
+        return pulumi.get(self, "pinned")
+
+
+@pulumi.output_type
+class NodeGroupDisk(dict):
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "deviceName":
+            suggest = "device_name"
+        elif key == "kmsKeyId":
+            suggest = "kms_key_id"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in NodeGroupDisk. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        NodeGroupDisk.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        NodeGroupDisk.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 device_name: Optional[_builtins.str] = None,
+                 encrypted: Optional[_builtins.bool] = None,
+                 iops: Optional[_builtins.int] = None,
+                 kms_key_id: Optional[_builtins.str] = None,
+                 size: Optional[_builtins.int] = None,
+                 throughput: Optional[_builtins.int] = None,
+                 type: Optional[_builtins.str] = None):
+        """
+        :param _builtins.str device_name: Defaults to the disk that holds container images: /dev/xvda, /dev/xvdb on Bottlerocket, /dev/sda1 on Windows.
+        :param _builtins.bool encrypted: Whether the volume is encrypted. Defaults to `true`.
+        :param _builtins.int iops: Provisioned operations a second.
+        :param _builtins.str kms_key_id: The key to encrypt with, in place of the account's default.
+        :param _builtins.int size: The size in GiB.
+        :param _builtins.int throughput: Provisioned MiB a second.
+        :param _builtins.str type: The volume type. Defaults to `gp3`.
+        """
+        if device_name is not None:
+            pulumi.set(__self__, "device_name", device_name)
+        if encrypted is not None:
+            pulumi.set(__self__, "encrypted", encrypted)
+        if iops is not None:
+            pulumi.set(__self__, "iops", iops)
+        if kms_key_id is not None:
+            pulumi.set(__self__, "kms_key_id", kms_key_id)
+        if size is not None:
+            pulumi.set(__self__, "size", size)
+        if throughput is not None:
+            pulumi.set(__self__, "throughput", throughput)
+        if type is not None:
+            pulumi.set(__self__, "type", type)
+
+    @_builtins.property
+    @pulumi.getter(name="deviceName")
+    def device_name(self) -> Optional[_builtins.str]:
+        """
+        Defaults to the disk that holds container images: /dev/xvda, /dev/xvdb on Bottlerocket, /dev/sda1 on Windows.
+        """
+        return pulumi.get(self, "device_name")
+
+    @_builtins.property
+    @pulumi.getter
+    def encrypted(self) -> Optional[_builtins.bool]:
+        """
+        Whether the volume is encrypted. Defaults to `true`.
+        """
+        return pulumi.get(self, "encrypted")
+
+    @_builtins.property
+    @pulumi.getter
+    def iops(self) -> Optional[_builtins.int]:
+        """
+        Provisioned operations a second.
+        """
+        return pulumi.get(self, "iops")
+
+    @_builtins.property
+    @pulumi.getter(name="kmsKeyId")
+    def kms_key_id(self) -> Optional[_builtins.str]:
+        """
+        The key to encrypt with, in place of the account's default.
+        """
+        return pulumi.get(self, "kms_key_id")
+
+    @_builtins.property
+    @pulumi.getter
+    def size(self) -> Optional[_builtins.int]:
+        """
+        The size in GiB.
+        """
+        return pulumi.get(self, "size")
+
+    @_builtins.property
+    @pulumi.getter
+    def throughput(self) -> Optional[_builtins.int]:
+        """
+        Provisioned MiB a second.
+        """
+        return pulumi.get(self, "throughput")
+
+    @_builtins.property
+    @pulumi.getter
+    def type(self) -> Optional[_builtins.str]:
+        """
+        The volume type. Defaults to `gp3`.
+        """
+        return pulumi.get(self, "type")
+
+
+@pulumi.output_type
+class NodeGroupFix(dict):
+    def __init__(__self__, *,
+                 advice: _builtins.str,
+                 command: _builtins.str,
+                 program: _builtins.str,
+                 warning: _builtins.str):
+        """
+        :param _builtins.str advice: What to do where neither would help, or empty.
+        :param _builtins.str command: The command that makes the change arrive now, or empty.
+        :param _builtins.str program: The change to make to the program, or empty.
+        :param _builtins.str warning: What could undo the command, or empty.
+        """
+        pulumi.set(__self__, "advice", advice)
+        pulumi.set(__self__, "command", command)
+        pulumi.set(__self__, "program", program)
+        pulumi.set(__self__, "warning", warning)
+
+    @_builtins.property
+    @pulumi.getter
+    def advice(self) -> _builtins.str:
+        """
+        What to do where neither would help, or empty.
+        """
+        return pulumi.get(self, "advice")
+
+    @_builtins.property
+    @pulumi.getter
+    def command(self) -> _builtins.str:
+        """
+        The command that makes the change arrive now, or empty.
+        """
+        return pulumi.get(self, "command")
+
+    @_builtins.property
+    @pulumi.getter
+    def program(self) -> _builtins.str:
+        """
+        The change to make to the program, or empty.
+        """
+        return pulumi.get(self, "program")
+
+    @_builtins.property
+    @pulumi.getter
+    def warning(self) -> _builtins.str:
+        """
+        What could undo the command, or empty.
+        """
+        return pulumi.get(self, "warning")
+
+
+@pulumi.output_type
+class NodeGroupIssue(dict):
+    def __init__(__self__, *,
+                 code: _builtins.str,
+                 meaning: _builtins.str,
+                 message: _builtins.str,
+                 resources: Sequence[_builtins.str]):
+        """
+        :param _builtins.str code: EKS's code.
+        :param _builtins.str meaning: The issue in plain words.
+        :param _builtins.str message: EKS's message.
+        :param Sequence[_builtins.str] resources: The resources that it concerns.
+        """
+        pulumi.set(__self__, "code", code)
+        pulumi.set(__self__, "meaning", meaning)
+        pulumi.set(__self__, "message", message)
+        pulumi.set(__self__, "resources", resources)
+
+    @_builtins.property
+    @pulumi.getter
+    def code(self) -> _builtins.str:
+        """
+        EKS's code.
+        """
+        return pulumi.get(self, "code")
+
+    @_builtins.property
+    @pulumi.getter
+    def meaning(self) -> _builtins.str:
+        """
+        The issue in plain words.
+        """
+        return pulumi.get(self, "meaning")
+
+    @_builtins.property
+    @pulumi.getter
+    def message(self) -> _builtins.str:
+        """
+        EKS's message.
+        """
+        return pulumi.get(self, "message")
+
+    @_builtins.property
+    @pulumi.getter
+    def resources(self) -> Sequence[_builtins.str]:
+        """
+        The resources that it concerns.
+        """
+        return pulumi.get(self, "resources")
+
+
+@pulumi.output_type
+class NodeGroupLaunch(dict):
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "imageFamily":
+            suggest = "image_family"
+        elif key == "imageId":
+            suggest = "image_id"
+        elif key == "instanceTags":
+            suggest = "instance_tags"
+        elif key == "keyName":
+            suggest = "key_name"
+        elif key == "metadataOptions":
+            suggest = "metadata_options"
+        elif key == "securityGroupIds":
+            suggest = "security_group_ids"
+        elif key == "userData":
+            suggest = "user_data"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in NodeGroupLaunch. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        NodeGroupLaunch.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        NodeGroupLaunch.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 disks: Optional[Sequence['outputs.NodeGroupDisk']] = None,
+                 image_family: Optional['NodeGroupLaunchImageFamily'] = None,
+                 image_id: Optional[_builtins.str] = None,
+                 instance_tags: Optional[Mapping[str, _builtins.str]] = None,
+                 key_name: Optional[_builtins.str] = None,
+                 metadata_options: Optional['outputs.NodeGroupMetadataOptions'] = None,
+                 security_group_ids: Optional[Sequence[_builtins.str]] = None,
+                 user_data: Optional[_builtins.str] = None):
+        """
+        :param Sequence['NodeGroupDisk'] disks: EBS volumes, which are deleted with their instance.
+        :param 'NodeGroupLaunchImageFamily' image_family: What imageId is built on, so that what joins the cluster can be added to the user data. Defaults to AL2023. OTHER leaves the user data as it is.
+        :param _builtins.str image_id: A custom image. Adding or removing it replaces the group, and changing it does not.
+        :param Mapping[str, _builtins.str] instance_tags: Tags for the instances and their volumes.
+        :param _builtins.str key_name: The key pair.
+        :param 'NodeGroupMetadataOptions' metadata_options: The instance metadata service. IMDSv2 is required unless you say otherwise.
+        :param Sequence[_builtins.str] security_group_ids: With any at all, EKS no longer adds the cluster security group: list that too.
+        :param _builtins.str user_data: Plain text: a script, cloud-config, NodeConfig or MIME document for Amazon Linux, TOML for Bottlerocket, PowerShell for Windows.
+        """
+        if disks is not None:
+            pulumi.set(__self__, "disks", disks)
+        if image_family is not None:
+            pulumi.set(__self__, "image_family", image_family)
+        if image_id is not None:
+            pulumi.set(__self__, "image_id", image_id)
+        if instance_tags is not None:
+            pulumi.set(__self__, "instance_tags", instance_tags)
+        if key_name is not None:
+            pulumi.set(__self__, "key_name", key_name)
+        if metadata_options is not None:
+            pulumi.set(__self__, "metadata_options", metadata_options)
+        if security_group_ids is not None:
+            pulumi.set(__self__, "security_group_ids", security_group_ids)
+        if user_data is not None:
+            pulumi.set(__self__, "user_data", user_data)
+
+    @_builtins.property
+    @pulumi.getter
+    def disks(self) -> Optional[Sequence['outputs.NodeGroupDisk']]:
+        """
+        EBS volumes, which are deleted with their instance.
+        """
+        return pulumi.get(self, "disks")
+
+    @_builtins.property
+    @pulumi.getter(name="imageFamily")
+    def image_family(self) -> Optional['NodeGroupLaunchImageFamily']:
+        """
+        What imageId is built on, so that what joins the cluster can be added to the user data. Defaults to AL2023. OTHER leaves the user data as it is.
+        """
+        return pulumi.get(self, "image_family")
+
+    @_builtins.property
+    @pulumi.getter(name="imageId")
+    def image_id(self) -> Optional[_builtins.str]:
+        """
+        A custom image. Adding or removing it replaces the group, and changing it does not.
+        """
+        return pulumi.get(self, "image_id")
+
+    @_builtins.property
+    @pulumi.getter(name="instanceTags")
+    def instance_tags(self) -> Optional[Mapping[str, _builtins.str]]:
+        """
+        Tags for the instances and their volumes.
+        """
+        return pulumi.get(self, "instance_tags")
+
+    @_builtins.property
+    @pulumi.getter(name="keyName")
+    def key_name(self) -> Optional[_builtins.str]:
+        """
+        The key pair.
+        """
+        return pulumi.get(self, "key_name")
+
+    @_builtins.property
+    @pulumi.getter(name="metadataOptions")
+    def metadata_options(self) -> Optional['outputs.NodeGroupMetadataOptions']:
+        """
+        The instance metadata service. IMDSv2 is required unless you say otherwise.
+        """
+        return pulumi.get(self, "metadata_options")
+
+    @_builtins.property
+    @pulumi.getter(name="securityGroupIds")
+    def security_group_ids(self) -> Optional[Sequence[_builtins.str]]:
+        """
+        With any at all, EKS no longer adds the cluster security group: list that too.
+        """
+        return pulumi.get(self, "security_group_ids")
+
+    @_builtins.property
+    @pulumi.getter(name="userData")
+    def user_data(self) -> Optional[_builtins.str]:
+        """
+        Plain text: a script, cloud-config, NodeConfig or MIME document for Amazon Linux, TOML for Bottlerocket, PowerShell for Windows.
+        """
+        return pulumi.get(self, "user_data")
+
+
+@pulumi.output_type
+class NodeGroupLaunchTemplate(dict):
+    def __init__(__self__, *,
+                 id: Optional[_builtins.str] = None,
+                 name: Optional[_builtins.str] = None,
+                 version: Optional[Union[_builtins.int, _builtins.str]] = None):
+        """
+        :param _builtins.str id: The template's id. Give this or name.
+        :param _builtins.str name: The template's name.
+        :param Union[_builtins.int, _builtins.str] version: A number, $Latest or $Default, which is the default. An alias is looked up at each deploy.
+        """
+        if id is not None:
+            pulumi.set(__self__, "id", id)
+        if name is not None:
+            pulumi.set(__self__, "name", name)
+        if version is not None:
+            pulumi.set(__self__, "version", version)
+
+    @_builtins.property
+    @pulumi.getter
+    def id(self) -> Optional[_builtins.str]:
+        """
+        The template's id. Give this or name.
+        """
+        return pulumi.get(self, "id")
+
+    @_builtins.property
+    @pulumi.getter
+    def name(self) -> Optional[_builtins.str]:
+        """
+        The template's name.
+        """
+        return pulumi.get(self, "name")
+
+    @_builtins.property
+    @pulumi.getter
+    def version(self) -> Optional[Union[_builtins.int, _builtins.str]]:
+        """
+        A number, $Latest or $Default, which is the default. An alias is looked up at each deploy.
+        """
+        return pulumi.get(self, "version")
+
+
+@pulumi.output_type
+class NodeGroupLink(dict):
+    def __init__(__self__, *,
+                 changes: Sequence['outputs.LaunchChange'],
+                 id: _builtins.str,
+                 kind: _builtins.str,
+                 name: _builtins.str,
+                 state: _builtins.str,
+                 summary: _builtins.str,
+                 version: _builtins.int):
+        """
+        :param Sequence['LaunchChange'] changes: The fields in which it differs from the step before.
+        :param _builtins.str id: The id of what it names, or empty.
+        :param _builtins.str kind: Which step this is: template, pin, copy, autoScalingGroup or instances.
+        :param _builtins.str name: The name of what it names, or empty.
+        :param _builtins.str state: How it stands to the step before: current, equivalent, stale or missing.
+        :param _builtins.str summary: The step in words.
+        :param _builtins.int version: The template version at this step, or 0.
+        """
+        pulumi.set(__self__, "changes", changes)
+        pulumi.set(__self__, "id", id)
+        pulumi.set(__self__, "kind", kind)
+        pulumi.set(__self__, "name", name)
+        pulumi.set(__self__, "state", state)
+        pulumi.set(__self__, "summary", summary)
+        pulumi.set(__self__, "version", version)
+
+    @_builtins.property
+    @pulumi.getter
+    def changes(self) -> Sequence['outputs.LaunchChange']:
+        """
+        The fields in which it differs from the step before.
+        """
+        return pulumi.get(self, "changes")
+
+    @_builtins.property
+    @pulumi.getter
+    def id(self) -> _builtins.str:
+        """
+        The id of what it names, or empty.
+        """
+        return pulumi.get(self, "id")
+
+    @_builtins.property
+    @pulumi.getter
+    def kind(self) -> _builtins.str:
+        """
+        Which step this is: template, pin, copy, autoScalingGroup or instances.
+        """
+        return pulumi.get(self, "kind")
+
+    @_builtins.property
+    @pulumi.getter
+    def name(self) -> _builtins.str:
+        """
+        The name of what it names, or empty.
+        """
+        return pulumi.get(self, "name")
+
+    @_builtins.property
+    @pulumi.getter
+    def state(self) -> _builtins.str:
+        """
+        How it stands to the step before: current, equivalent, stale or missing.
+        """
+        return pulumi.get(self, "state")
+
+    @_builtins.property
+    @pulumi.getter
+    def summary(self) -> _builtins.str:
+        """
+        The step in words.
+        """
+        return pulumi.get(self, "summary")
+
+    @_builtins.property
+    @pulumi.getter
+    def version(self) -> _builtins.int:
+        """
+        The template version at this step, or 0.
+        """
+        return pulumi.get(self, "version")
+
+
+@pulumi.output_type
+class NodeGroupMetadataOptions(dict):
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "hopLimit":
+            suggest = "hop_limit"
+        elif key == "httpTokens":
+            suggest = "http_tokens"
+        elif key == "instanceMetadataTags":
+            suggest = "instance_metadata_tags"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in NodeGroupMetadataOptions. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        NodeGroupMetadataOptions.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        NodeGroupMetadataOptions.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 hop_limit: Optional[_builtins.int] = None,
+                 http_tokens: Optional['NodeGroupMetadataOptionsHttpTokens'] = None,
+                 instance_metadata_tags: Optional[_builtins.bool] = None):
+        """
+        :param _builtins.int hop_limit: 2 lets pods reach the service, and 1 keeps out those that are not on the host's network. Defaults to `2`.
+        :param 'NodeGroupMetadataOptionsHttpTokens' http_tokens: required allows IMDSv2 only. Defaults to `required`.
+        :param _builtins.bool instance_metadata_tags: Whether the service shows the instance's tags.
+        """
+        if hop_limit is not None:
+            pulumi.set(__self__, "hop_limit", hop_limit)
+        if http_tokens is not None:
+            pulumi.set(__self__, "http_tokens", http_tokens)
+        if instance_metadata_tags is not None:
+            pulumi.set(__self__, "instance_metadata_tags", instance_metadata_tags)
+
+    @_builtins.property
+    @pulumi.getter(name="hopLimit")
+    def hop_limit(self) -> Optional[_builtins.int]:
+        """
+        2 lets pods reach the service, and 1 keeps out those that are not on the host's network. Defaults to `2`.
+        """
+        return pulumi.get(self, "hop_limit")
+
+    @_builtins.property
+    @pulumi.getter(name="httpTokens")
+    def http_tokens(self) -> Optional['NodeGroupMetadataOptionsHttpTokens']:
+        """
+        required allows IMDSv2 only. Defaults to `required`.
+        """
+        return pulumi.get(self, "http_tokens")
+
+    @_builtins.property
+    @pulumi.getter(name="instanceMetadataTags")
+    def instance_metadata_tags(self) -> Optional[_builtins.bool]:
+        """
+        Whether the service shows the instance's tags.
+        """
+        return pulumi.get(self, "instance_metadata_tags")
+
+
+@pulumi.output_type
+class NodeGroupRemoteAccess(dict):
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "ec2SshKey":
+            suggest = "ec2_ssh_key"
+        elif key == "sourceSecurityGroupIds":
+            suggest = "source_security_group_ids"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in NodeGroupRemoteAccess. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        NodeGroupRemoteAccess.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        NodeGroupRemoteAccess.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 ec2_ssh_key: _builtins.str,
+                 source_security_group_ids: Optional[Sequence[_builtins.str]] = None):
+        """
+        :param _builtins.str ec2_ssh_key: The key pair.
+        :param Sequence[_builtins.str] source_security_group_ids: The security groups that may connect. Without any, EKS opens the port to everyone.
+        """
+        pulumi.set(__self__, "ec2_ssh_key", ec2_ssh_key)
+        if source_security_group_ids is not None:
+            pulumi.set(__self__, "source_security_group_ids", source_security_group_ids)
+
+    @_builtins.property
+    @pulumi.getter(name="ec2SshKey")
+    def ec2_ssh_key(self) -> _builtins.str:
+        """
+        The key pair.
+        """
+        return pulumi.get(self, "ec2_ssh_key")
+
+    @_builtins.property
+    @pulumi.getter(name="sourceSecurityGroupIds")
+    def source_security_group_ids(self) -> Optional[Sequence[_builtins.str]]:
+        """
+        The security groups that may connect. Without any, EKS opens the port to everyone.
+        """
+        return pulumi.get(self, "source_security_group_ids")
+
+
+@pulumi.output_type
+class NodeGroupScaling(dict):
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "maxSize":
+            suggest = "max_size"
+        elif key == "minSize":
+            suggest = "min_size"
+        elif key == "desiredSize":
+            suggest = "desired_size"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in NodeGroupScaling. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        NodeGroupScaling.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        NodeGroupScaling.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 max_size: _builtins.int,
+                 min_size: _builtins.int,
+                 desired_size: Optional[_builtins.int] = None):
+        """
+        :param _builtins.int max_size: The most nodes.
+        :param _builtins.int min_size: The fewest nodes. Raising it above the live size raises that too.
+        :param _builtins.int desired_size: Applied at creation and when you change it, and otherwise left to an autoscaler. Defaults to minSize.
+        """
+        pulumi.set(__self__, "max_size", max_size)
+        pulumi.set(__self__, "min_size", min_size)
+        if desired_size is not None:
+            pulumi.set(__self__, "desired_size", desired_size)
+
+    @_builtins.property
+    @pulumi.getter(name="maxSize")
+    def max_size(self) -> _builtins.int:
+        """
+        The most nodes.
+        """
+        return pulumi.get(self, "max_size")
+
+    @_builtins.property
+    @pulumi.getter(name="minSize")
+    def min_size(self) -> _builtins.int:
+        """
+        The fewest nodes. Raising it above the live size raises that too.
+        """
+        return pulumi.get(self, "min_size")
+
+    @_builtins.property
+    @pulumi.getter(name="desiredSize")
+    def desired_size(self) -> Optional[_builtins.int]:
+        """
+        Applied at creation and when you change it, and otherwise left to an autoscaler. Defaults to minSize.
+        """
+        return pulumi.get(self, "desired_size")
+
+
+@pulumi.output_type
+class NodeGroupStatus(dict):
+    def __init__(__self__, *,
+                 ami_type: _builtins.str,
+                 arn: _builtins.str,
+                 cluster: _builtins.str,
+                 instances: _builtins.int,
+                 issues: Sequence['outputs.NodeGroupIssue'],
+                 links: Sequence['outputs.NodeGroupLink'],
+                 name: _builtins.str,
+                 outdated: _builtins.int,
+                 release_version: _builtins.str,
+                 status: _builtins.str,
+                 up_to_date: _builtins.bool,
+                 version: _builtins.str,
+                 fix: Optional['outputs.NodeGroupFix'] = None):
+        """
+        :param _builtins.str ami_type: Its AMI type.
+        :param _builtins.str arn: The node group's ARN.
+        :param _builtins.str cluster: The cluster's name.
+        :param _builtins.int instances: How many instances it has.
+        :param Sequence['NodeGroupIssue'] issues: The health issues that EKS reports.
+        :param Sequence['NodeGroupLink'] links: The steps from the launch template to the instances, in order.
+        :param _builtins.str name: The node group's name.
+        :param _builtins.int outdated: How many of them do not run the template's newest version.
+        :param _builtins.str release_version: Its AMI release.
+        :param _builtins.str status: Its status in EKS, such as ACTIVE.
+        :param _builtins.bool up_to_date: Whether no link is broken, and the group is active and healthy.
+        :param _builtins.str version: Its Kubernetes version.
+        :param 'NodeGroupFix' fix: What to do about a broken link.
+        """
+        pulumi.set(__self__, "ami_type", ami_type)
+        pulumi.set(__self__, "arn", arn)
+        pulumi.set(__self__, "cluster", cluster)
+        pulumi.set(__self__, "instances", instances)
+        pulumi.set(__self__, "issues", issues)
+        pulumi.set(__self__, "links", links)
+        pulumi.set(__self__, "name", name)
+        pulumi.set(__self__, "outdated", outdated)
+        pulumi.set(__self__, "release_version", release_version)
+        pulumi.set(__self__, "status", status)
+        pulumi.set(__self__, "up_to_date", up_to_date)
+        pulumi.set(__self__, "version", version)
+        if fix is not None:
+            pulumi.set(__self__, "fix", fix)
+
+    @_builtins.property
+    @pulumi.getter(name="amiType")
+    def ami_type(self) -> _builtins.str:
+        """
+        Its AMI type.
+        """
+        return pulumi.get(self, "ami_type")
+
+    @_builtins.property
+    @pulumi.getter
+    def arn(self) -> _builtins.str:
+        """
+        The node group's ARN.
+        """
+        return pulumi.get(self, "arn")
+
+    @_builtins.property
+    @pulumi.getter
+    def cluster(self) -> _builtins.str:
+        """
+        The cluster's name.
+        """
+        return pulumi.get(self, "cluster")
+
+    @_builtins.property
+    @pulumi.getter
+    def instances(self) -> _builtins.int:
+        """
+        How many instances it has.
+        """
+        return pulumi.get(self, "instances")
+
+    @_builtins.property
+    @pulumi.getter
+    def issues(self) -> Sequence['outputs.NodeGroupIssue']:
+        """
+        The health issues that EKS reports.
+        """
+        return pulumi.get(self, "issues")
+
+    @_builtins.property
+    @pulumi.getter
+    def links(self) -> Sequence['outputs.NodeGroupLink']:
+        """
+        The steps from the launch template to the instances, in order.
+        """
+        return pulumi.get(self, "links")
+
+    @_builtins.property
+    @pulumi.getter
+    def name(self) -> _builtins.str:
+        """
+        The node group's name.
+        """
+        return pulumi.get(self, "name")
+
+    @_builtins.property
+    @pulumi.getter
+    def outdated(self) -> _builtins.int:
+        """
+        How many of them do not run the template's newest version.
+        """
+        return pulumi.get(self, "outdated")
+
+    @_builtins.property
+    @pulumi.getter(name="releaseVersion")
+    def release_version(self) -> _builtins.str:
+        """
+        Its AMI release.
+        """
+        return pulumi.get(self, "release_version")
+
+    @_builtins.property
+    @pulumi.getter
+    def status(self) -> _builtins.str:
+        """
+        Its status in EKS, such as ACTIVE.
+        """
+        return pulumi.get(self, "status")
+
+    @_builtins.property
+    @pulumi.getter(name="upToDate")
+    def up_to_date(self) -> _builtins.bool:
+        """
+        Whether no link is broken, and the group is active and healthy.
+        """
+        return pulumi.get(self, "up_to_date")
+
+    @_builtins.property
+    @pulumi.getter
+    def version(self) -> _builtins.str:
+        """
+        Its Kubernetes version.
+        """
+        return pulumi.get(self, "version")
+
+    @_builtins.property
+    @pulumi.getter
+    def fix(self) -> Optional['outputs.NodeGroupFix']:
+        """
+        What to do about a broken link.
+        """
+        return pulumi.get(self, "fix")
+
+
+@pulumi.output_type
+class NodeGroupTaint(dict):
+    def __init__(__self__, *,
+                 effect: 'NodeGroupTaintEffect',
+                 key: _builtins.str,
+                 value: Optional[_builtins.str] = None):
+        """
+        :param 'NodeGroupTaintEffect' effect: The taint's effect.
+        :param _builtins.str key: The taint's key.
+        :param _builtins.str value: The taint's value.
+        """
+        pulumi.set(__self__, "effect", effect)
+        pulumi.set(__self__, "key", key)
+        if value is not None:
+            pulumi.set(__self__, "value", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def effect(self) -> 'NodeGroupTaintEffect':
+        """
+        The taint's effect.
+        """
+        return pulumi.get(self, "effect")
+
+    @_builtins.property
+    @pulumi.getter
+    def key(self) -> _builtins.str:
+        """
+        The taint's key.
+        """
+        return pulumi.get(self, "key")
+
+    @_builtins.property
+    @pulumi.getter
+    def value(self) -> Optional[_builtins.str]:
+        """
+        The taint's value.
+        """
+        return pulumi.get(self, "value")
+
+
+@pulumi.output_type
+class NodeGroupUpdateConfig(dict):
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "maxUnavailable":
+            suggest = "max_unavailable"
+        elif key == "maxUnavailablePercentage":
+            suggest = "max_unavailable_percentage"
+        elif key == "updateStrategy":
+            suggest = "update_strategy"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in NodeGroupUpdateConfig. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        NodeGroupUpdateConfig.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        NodeGroupUpdateConfig.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 max_unavailable: Optional[_builtins.int] = None,
+                 max_unavailable_percentage: Optional[_builtins.int] = None,
+                 update_strategy: Optional['NodeGroupUpdateConfigUpdateStrategy'] = None):
+        """
+        :param _builtins.int max_unavailable: How many nodes are drained at once. EKS's default is 1.
+        :param _builtins.int max_unavailable_percentage: The same as a share of the group.
+        :param 'NodeGroupUpdateConfigUpdateStrategy' update_strategy: DEFAULT launches new nodes first, and MINIMAL ends old ones first.
+        """
+        if max_unavailable is not None:
+            pulumi.set(__self__, "max_unavailable", max_unavailable)
+        if max_unavailable_percentage is not None:
+            pulumi.set(__self__, "max_unavailable_percentage", max_unavailable_percentage)
+        if update_strategy is not None:
+            pulumi.set(__self__, "update_strategy", update_strategy)
+
+    @_builtins.property
+    @pulumi.getter(name="maxUnavailable")
+    def max_unavailable(self) -> Optional[_builtins.int]:
+        """
+        How many nodes are drained at once. EKS's default is 1.
+        """
+        return pulumi.get(self, "max_unavailable")
+
+    @_builtins.property
+    @pulumi.getter(name="maxUnavailablePercentage")
+    def max_unavailable_percentage(self) -> Optional[_builtins.int]:
+        """
+        The same as a share of the group.
+        """
+        return pulumi.get(self, "max_unavailable_percentage")
+
+    @_builtins.property
+    @pulumi.getter(name="updateStrategy")
+    def update_strategy(self) -> Optional['NodeGroupUpdateConfigUpdateStrategy']:
+        """
+        DEFAULT launches new nodes first, and MINIMAL ends old ones first.
+        """
+        return pulumi.get(self, "update_strategy")
+
 
 @pulumi.output_type
 class ProviderAssumeRole(dict):
@@ -70,5 +1652,225 @@ class ProviderAssumeRole(dict):
         The session's name, as CloudTrail shows it. Defaults to evenkeel.
         """
         return pulumi.get(self, "session_name")
+
+
+@pulumi.output_type
+class RolloutLaunchTemplate(dict):
+    def __init__(__self__, *,
+                 version: Union[_builtins.int, _builtins.str],
+                 id: Optional[_builtins.str] = None,
+                 name: Optional[_builtins.str] = None):
+        """
+        :param Union[_builtins.int, _builtins.str] version: A version number, $Latest or $Default. Pass the template's latestVersion, so that a preview sees a change coming.
+        :param _builtins.str id: The template's id. Give this or name.
+        :param _builtins.str name: The template's name. Give this or id.
+        """
+        pulumi.set(__self__, "version", version)
+        if id is not None:
+            pulumi.set(__self__, "id", id)
+        if name is not None:
+            pulumi.set(__self__, "name", name)
+
+    @_builtins.property
+    @pulumi.getter
+    def version(self) -> Union[_builtins.int, _builtins.str]:
+        """
+        A version number, $Latest or $Default. Pass the template's latestVersion, so that a preview sees a change coming.
+        """
+        return pulumi.get(self, "version")
+
+    @_builtins.property
+    @pulumi.getter
+    def id(self) -> Optional[_builtins.str]:
+        """
+        The template's id. Give this or name.
+        """
+        return pulumi.get(self, "id")
+
+    @_builtins.property
+    @pulumi.getter
+    def name(self) -> Optional[_builtins.str]:
+        """
+        The template's name. Give this or id.
+        """
+        return pulumi.get(self, "name")
+
+
+@pulumi.output_type
+class RolloutRun(dict):
+    @staticmethod
+    def __key_warning(key: str):
+        suggest = None
+        if key == "launchConfiguration":
+            suggest = "launch_configuration"
+        elif key == "templateId":
+            suggest = "template_id"
+        elif key == "templateName":
+            suggest = "template_name"
+
+        if suggest:
+            pulumi.log.warn(f"Key '{key}' not found in RolloutRun. Access the value via the '{suggest}' property getter instead.")
+
+    def __getitem__(self, key: str) -> Any:
+        RolloutRun.__key_warning(key)
+        return super().__getitem__(key)
+
+    def get(self, key: str, default = None) -> Any:
+        RolloutRun.__key_warning(key)
+        return super().get(key, default)
+
+    def __init__(__self__, *,
+                 count: _builtins.int,
+                 launch_configuration: _builtins.str,
+                 outdated: _builtins.bool,
+                 template_id: _builtins.str,
+                 template_name: _builtins.str,
+                 version: _builtins.str):
+        """
+        :param _builtins.int count: How many instances run this.
+        :param _builtins.str launch_configuration: The launch configuration's name, or empty.
+        :param _builtins.bool outdated: Whether they differ from what the group names.
+        :param _builtins.str template_id: The launch template's id, or empty.
+        :param _builtins.str template_name: The launch template's name, or empty.
+        :param _builtins.str version: The launch template's version number, or empty.
+        """
+        pulumi.set(__self__, "count", count)
+        pulumi.set(__self__, "launch_configuration", launch_configuration)
+        pulumi.set(__self__, "outdated", outdated)
+        pulumi.set(__self__, "template_id", template_id)
+        pulumi.set(__self__, "template_name", template_name)
+        pulumi.set(__self__, "version", version)
+
+    @_builtins.property
+    @pulumi.getter
+    def count(self) -> _builtins.int:
+        """
+        How many instances run this.
+        """
+        return pulumi.get(self, "count")
+
+    @_builtins.property
+    @pulumi.getter(name="launchConfiguration")
+    def launch_configuration(self) -> _builtins.str:
+        """
+        The launch configuration's name, or empty.
+        """
+        return pulumi.get(self, "launch_configuration")
+
+    @_builtins.property
+    @pulumi.getter
+    def outdated(self) -> _builtins.bool:
+        """
+        Whether they differ from what the group names.
+        """
+        return pulumi.get(self, "outdated")
+
+    @_builtins.property
+    @pulumi.getter(name="templateId")
+    def template_id(self) -> _builtins.str:
+        """
+        The launch template's id, or empty.
+        """
+        return pulumi.get(self, "template_id")
+
+    @_builtins.property
+    @pulumi.getter(name="templateName")
+    def template_name(self) -> _builtins.str:
+        """
+        The launch template's name, or empty.
+        """
+        return pulumi.get(self, "template_name")
+
+    @_builtins.property
+    @pulumi.getter
+    def version(self) -> _builtins.str:
+        """
+        The launch template's version number, or empty.
+        """
+        return pulumi.get(self, "version")
+
+
+@pulumi.output_type
+class UnfinishedRoll(dict):
+    def __init__(__self__, *,
+                 cause: _builtins.str,
+                 course: _builtins.str,
+                 replaced: _builtins.int,
+                 runner: _builtins.str,
+                 started: _builtins.str,
+                 surge: _builtins.int,
+                 suspended: Sequence[_builtins.str]):
+        """
+        :param _builtins.str cause: Why it is no longer heading forward, or empty.
+        :param _builtins.str course: Where the roll is heading: forward, back or stop.
+        :param _builtins.int replaced: How many instances it has replaced.
+        :param _builtins.str runner: Who is running it now, or empty.
+        :param _builtins.str started: When it began, in RFC 3339.
+        :param _builtins.int surge: How much of the desired capacity is the roll's.
+        :param Sequence[_builtins.str] suspended: The scaling processes that it has suspended.
+        """
+        pulumi.set(__self__, "cause", cause)
+        pulumi.set(__self__, "course", course)
+        pulumi.set(__self__, "replaced", replaced)
+        pulumi.set(__self__, "runner", runner)
+        pulumi.set(__self__, "started", started)
+        pulumi.set(__self__, "surge", surge)
+        pulumi.set(__self__, "suspended", suspended)
+
+    @_builtins.property
+    @pulumi.getter
+    def cause(self) -> _builtins.str:
+        """
+        Why it is no longer heading forward, or empty.
+        """
+        return pulumi.get(self, "cause")
+
+    @_builtins.property
+    @pulumi.getter
+    def course(self) -> _builtins.str:
+        """
+        Where the roll is heading: forward, back or stop.
+        """
+        return pulumi.get(self, "course")
+
+    @_builtins.property
+    @pulumi.getter
+    def replaced(self) -> _builtins.int:
+        """
+        How many instances it has replaced.
+        """
+        return pulumi.get(self, "replaced")
+
+    @_builtins.property
+    @pulumi.getter
+    def runner(self) -> _builtins.str:
+        """
+        Who is running it now, or empty.
+        """
+        return pulumi.get(self, "runner")
+
+    @_builtins.property
+    @pulumi.getter
+    def started(self) -> _builtins.str:
+        """
+        When it began, in RFC 3339.
+        """
+        return pulumi.get(self, "started")
+
+    @_builtins.property
+    @pulumi.getter
+    def surge(self) -> _builtins.int:
+        """
+        How much of the desired capacity is the roll's.
+        """
+        return pulumi.get(self, "surge")
+
+    @_builtins.property
+    @pulumi.getter
+    def suspended(self) -> Sequence[_builtins.str]:
+        """
+        The scaling processes that it has suspended.
+        """
+        return pulumi.get(self, "suspended")
 
 
