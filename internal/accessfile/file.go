@@ -4,6 +4,7 @@ package accessfile
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -33,6 +34,10 @@ type File struct {
 // Parse reads every document of the text. Those of other kinds, as in a folder's worth of manifests, are passed over.
 func Parse(text []byte) (File, error) {
 	file := File{earlier: map[access.Key]int{}}
+	if json.Valid(text) {
+		// Some JSON writers escape the slash in an ARN, which the YAML parser does not accept.
+		text = []byte(strings.NewReplacer(`\\`, `\\`, `\/`, "/").Replace(string(text)))
+	}
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var document yaml.Node
 		err := decoder.Decode(&document)
@@ -191,8 +196,11 @@ func (f *File) readConfigMap(nodes map[string]yaml.Node) error {
 }
 
 func precedence(row access.Row) int {
-	if row.NeverMatches != "" {
-		return -len(access.Lists)
+	switch {
+	case row.NeverMatches != "":
+		return 0
+	case row.List == access.MapUsers:
+		return 1
 	}
-	return -slices.Index(access.Lists, row.List)
+	return 2
 }

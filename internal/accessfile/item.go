@@ -43,7 +43,7 @@ func readKeys(node *yaml.Node, expected string, targets map[string]any) error {
 // readItem reads one mapping. It returns the item's own form, since `eksctl get` prints rows in a bare list.
 func readItem(node *yaml.Node, listForm form) (access.Wish, form, error) {
 	var wish access.Wish
-	var principal, rowPrincipal, nodeType, store, service, ignored string
+	var principal, nodeType, store, service, ignored string
 	var policies []yaml.Node
 	// eksctl prints an empty string for whichever of these an item does not have.
 	var rowPrincipals [4]string
@@ -56,7 +56,7 @@ func readItem(node *yaml.Node, listForm form) (access.Wish, form, error) {
 	if err != nil {
 		return wish, listForm, err
 	}
-	if rowPrincipal = cmp.Or(rowPrincipals[:]...); rowPrincipal != "" && len(policies) == 0 {
+	if cmp.Or(rowPrincipals[:]...) != "" && len(policies) == 0 {
 		listForm = rowForm
 	}
 	named := slices.DeleteFunc(append(rowPrincipals[:], principal), func(text string) bool { return text == "" })
@@ -81,18 +81,21 @@ func readItem(node *yaml.Node, listForm form) (access.Wish, form, error) {
 func readPolicy(node *yaml.Node) (access.Policy, error) {
 	var name, scopeType string
 	var namespaces []string
-	var scope yaml.Node
+	var scope, listed yaml.Node
 	if node.Decode(&name) != nil {
-		if err := readKeys(node, "name or namespaces", map[string]any{"name": &name, "namespaces": &namespaces, "policyarn": &name, "accessscope": &scope}); err != nil {
+		if err := readKeys(node, "name or namespaces", map[string]any{"name": &name, "namespaces": &listed, "policyarn": &name, "accessscope": &scope}); err != nil {
 			return access.Policy{}, err
 		}
 	}
 	if !scope.IsZero() {
-		if err := readKeys(&scope, "type or namespaces", map[string]any{"type": &scopeType, "namespaces": &namespaces}); err != nil {
+		if err := readKeys(&scope, "type or namespaces", map[string]any{"type": &scopeType, "namespaces": &listed}); err != nil {
 			return access.Policy{}, err
 		}
 	}
-	if len(namespaces) == 0 && (namespaces != nil && scopeType != "cluster" || scopeType == "namespace") {
+	if listed.Decode(&namespaces) != nil {
+		return access.Policy{}, fmt.Errorf("the namespaces of policy %s must be a list", name)
+	}
+	if len(namespaces) == 0 && (!listed.IsZero() && scopeType != "cluster" || scopeType == "namespace") {
 		return access.Policy{}, fmt.Errorf("policy %s has an empty list of namespaces: name some, or leave it out for the whole cluster", name)
 	}
 	return access.NewPolicy(name, namespaces)

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
 	"sync"
 	"time"
 
@@ -63,6 +64,8 @@ type Tuning struct {
 	Rate float64
 	// Logger receives a debug record for each call. It may be nil.
 	Logger *slog.Logger
+	// ClusterTransport replaces the network for EKS clusters' API servers. It is nil outside tests and the demo.
+	ClusterTransport http.RoundTripper
 }
 
 // Session is the set of clients for one account and region. It is safe for concurrent use.
@@ -77,6 +80,9 @@ type Session struct {
 	ELBv2       *elasticloadbalancingv2.Client
 	IAM         *iam.Client
 	STS         *sts.Client
+
+	// ClusterTransport is the Tuning's.
+	ClusterTransport http.RoundTripper
 
 	callerMu sync.Mutex
 	caller   *arn.ARN
@@ -137,6 +143,8 @@ func New(cfg aws.Config, tuning Tuning) *Session {
 		ELBv2:       elasticloadbalancingv2.NewFromConfig(watched),
 		IAM:         iam.NewFromConfig(watched),
 		STS:         sts.NewFromConfig(watched),
+
+		ClusterTransport: tuning.ClusterTransport,
 	}
 }
 

@@ -226,10 +226,10 @@ func printAccessChanges(stream io.Writer, changes []access.Change) {
 	for _, change := range changes {
 		fmt.Fprintf(out, "%s %s %s\n", styleHeading.Render(string(change.Action)), change.Principal, styleFaint.Render("("+string(change.Store)+")"))
 		if change.Before != nil {
-			fmt.Fprintln(out, styleBad.Render("  - "+quoteUnprintable(change.Before.Summary())))
+			fmt.Fprintln(out, styleBad.Render("  - "+textfile.Printable(change.Before.Summary())))
 		}
 		if change.After != nil {
-			fmt.Fprintln(out, styleGood.Render("  + "+quoteUnprintable(change.After.Summary())))
+			fmt.Fprintln(out, styleGood.Render("  + "+textfile.Printable(change.After.Summary())))
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/evenkeel/evenkeel/internal/access"
+	"github.com/evenkeel/evenkeel/internal/textfile"
 )
 
 func newAccessCheckCommand(target *accessTarget) *cobra.Command {
@@ -57,5 +58,5 @@ func printAboutRow(out io.Writer, label string, principal access.Principal, plac
 	if place != "" {
 		place = "(" + place + ")"
 	}
-	fmt.Fprintf(styled(out), "%s %s\n    %s\n", label, strings.TrimSpace(principal.String()+" "+place), quoteUnprintable(detail))
+	fmt.Fprintf(styled(out), "%s %s\n    %s\n", label, strings.TrimSpace(principal.String()+" "+place), textfile.Printable(detail))
 }

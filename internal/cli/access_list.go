@@ -4,14 +4,13 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
 	"text/tabwriter"
-	"unicode"
 
 	"github.com/spf13/cobra"
 
 	"github.com/evenkeel/evenkeel/internal/access"
+	"github.com/evenkeel/evenkeel/internal/textfile"
 )
 
 func newAccessListCommand(target *accessTarget) *cobra.Command {
@@ -67,7 +66,7 @@ func printMappings(out io.Writer, state access.State) error {
 			rights = append(rights, policy.String())
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", held.Principal, held.Store,
-			cmp.Or(quoteUnprintable(held.Username), "-"), cmp.Or(quoteUnprintable(strings.Join(rights, ", ")), "-"))
+			cmp.Or(textfile.Printable(held.Username), "-"), cmp.Or(textfile.Printable(strings.Join(rights, ", ")), "-"))
 	}
 	if err := table.Flush(); err != nil {
 		return err
@@ -80,12 +79,4 @@ func printMappings(out io.Writer, state access.State) error {
 		fmt.Fprintln(out, "\nWhoever created the cluster is an administrator too, and EKS does not show who that is.")
 	}
 	return nil
-}
-
-// quoteUnprintable keeps what others wrote into a cluster from steering the terminal or faking a line.
-func quoteUnprintable(text string) string {
-	if strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) {
-		return strconv.Quote(text)
-	}
-	return text
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -36,6 +37,8 @@ type stage struct {
 	// boot is the shortest boot, and poll the --poll that suits it.
 	boot time.Duration
 	poll string
+	// clusterTransport reaches the simulated cluster's API server, in a story that has one.
+	clusterTransport http.RoundTripper
 }
 
 func newDemoCommand(a *app) *cobra.Command {
@@ -121,5 +124,5 @@ func (s *stage) run(ctx context.Context, exitCode int, args ...string) error {
 
 // connect ignores the user's settings. Time runs fast here, so the rate limit does too.
 func (s *stage) connect(context.Context, awsapi.Settings) (*awsapi.Session, error) {
-	return awsapi.New(s.server.Config(), awsapi.Tuning{Rate: 1000, Logger: s.app.logger()}), nil
+	return awsapi.New(s.server.Config(), awsapi.Tuning{Rate: 1000, Logger: s.app.logger(), ClusterTransport: s.clusterTransport}), nil
 }

@@ -34,7 +34,11 @@ func (v *view) connect(ctx context.Context) error {
 		return m.silence
 	}
 	if identity := v.cluster.Identifier() + v.cluster.Endpoint; m.connection == nil || m.connectedTo != identity {
-		connection, err := kube.Connect(ctx, kube.Source{Kubeconfig: v.Kubeconfig, Context: v.Context, ClusterName: v.ClusterName, Session: v.Session})
+		source := kube.Source{Kubeconfig: v.Kubeconfig, Context: v.Context, ClusterName: v.ClusterName, Session: v.Session}
+		if v.Session != nil {
+			source.Transport = v.Session.ClusterTransport
+		}
+		connection, err := kube.Connect(ctx, source)
 		if err != nil {
 			return err
 		}

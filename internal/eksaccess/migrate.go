@@ -86,14 +86,14 @@ func (m *Manager) Migrate(ctx context.Context, clusters ekscluster.Client, optio
 		case v.Mode == access.ModeConfigMap:
 			advanced, err = true, clusters.AdvanceMode(ctx, v.ClusterName, access.ModeBoth)
 		case len(entries) > 0:
-			settled, err = false, done.putEntries(ctx, v, entries, refused, made)
-		case !settled && (len(rows) > 0 || left.To != v.Mode || v.RowsErr != nil):
-			if clusters.Progress != nil {
-				clusters.Progress("giving the access entries %s to take effect", m.Settle)
+			if err = done.putEntries(ctx, v, entries, refused, made); err == nil {
+				settled, err = true, m.settle(ctx, clusters)
 			}
-			settled, err = true, sleep(ctx, m.Settle)
 		case v.RowsErr != nil:
 			return done, v.RowsErr
+		case !settled && (len(rows) > 0 || left.To != v.Mode):
+			// The entries may be from a run that ended a moment ago.
+			settled, err = true, m.settle(ctx, clusters)
 		case len(rows) > 0:
 			if err = v.writeRows(ctx, rows); err == nil {
 				done.Changes = append(done.Changes, rows...)
@@ -112,6 +112,13 @@ func (m *Manager) Migrate(ctx context.Context, clusters ekscluster.Client, optio
 			return done, err
 		}
 	}
+}
+
+func (m *Manager) settle(ctx context.Context, clusters ekscluster.Client) error {
+	if clusters.Progress != nil {
+		clusters.Progress("giving the access entries %s to take effect", m.Settle)
+	}
+	return sleep(ctx, m.Settle)
 }
 
 // sortOut splits what is left into changes to entries and to rows. What EKS has refused becomes stuck.

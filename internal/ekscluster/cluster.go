@@ -34,9 +34,10 @@ type Spec struct {
 	PublicCIDRs, LogTypes       []string
 	SecretsKeyARN               string
 	Mode                        access.Mode
-	CreatorIsAdmin              bool
-	DeletionProtection          bool
-	Tags                        map[string]string
+	// CreatorIsAdmin counts only at creation, and is not described afterwards.
+	CreatorIsAdmin     bool
+	DeletionProtection bool
+	Tags               map[string]string
 }
 
 // Cluster is a control plane as EKS describes it.
@@ -99,7 +100,6 @@ func fromAPI(live types.Cluster) Cluster {
 			IPFamily: string(cmp.Or(network.IpFamily, types.IpFamilyIpv4)), ServiceCIDR: aws.ToString(network.ServiceIpv4Cidr),
 			PublicEndpoint: vpc.EndpointPublicAccess, PrivateEndpoint: vpc.EndpointPrivateAccess, PublicCIDRs: vpc.PublicAccessCidrs,
 			Mode:               cmp.Or(access.Mode(accessConfig.AuthenticationMode), access.ModeConfigMap),
-			CreatorIsAdmin:     *cmp.Or(accessConfig.BootstrapClusterCreatorAdminPermissions, new(true)),
 			DeletionProtection: aws.ToBool(live.DeletionProtection),
 			Tags:               live.Tags,
 		},

@@ -61,6 +61,7 @@ type clusterOutputs struct {
 	Mapped   []string `pulumi:"__mapped,stable" doc:"The principals that this resource has mapped."`
 	TagKeys  []string `pulumi:"__tagKeys,stable" doc:"The tags that this resource has set."`
 	UsesRows bool     `pulumi:"__usesRows,stable" doc:"Whether any of its mappings is in aws-auth."`
+	Imported bool     `pulumi:"__imported,stable" doc:"Whether the cluster was imported, and so the creator's rights are not known."`
 }
 
 type clusterChange = typed.Change[clusterInputs, clusterOutputs]
@@ -171,12 +172,12 @@ func readCluster(ctx context.Context, r *typed.Read[clusterInputs, clusterOutput
 	if live.PublicEndpoint && !ekscluster.SameCIDRs(live.PublicCIDRs, in.PublicCIDRs) {
 		in.PublicCIDRs = live.PublicCIDRs
 	}
-	// What the program leaves to EKS stays left to EKS. EKS does not always report the creator's rights, which cannot change.
+	// What the program leaves to EKS stays left to EKS.
 	if r.Importing || in.Version != "" {
 		in.Version = live.Version
 	}
 	if r.Importing {
-		in.CreatorIsAdmin, r.Outputs.TagKeys = live.CreatorIsAdmin, slices.Sorted(maps.Keys(live.Tags))
+		r.Outputs.Imported, r.Outputs.TagKeys = true, slices.Sorted(maps.Keys(live.Tags))
 	}
 	in.Tags = maps.Clone(live.Tags)
 	maps.DeleteFunc(in.Tags, func(key, _ string) bool { return !slices.Contains(r.Outputs.TagKeys, key) })

@@ -97,7 +97,10 @@ func causesOfNewCluster(ctx context.Context, c *typed.Call, in clusterInputs, ol
 	fixed("name", in.Name != old.Inputs.Name)
 	fixed("roleArn", in.RoleARN != old.Inputs.RoleARN)
 	fixed("ipFamily", in.IPFamily != old.Inputs.IPFamily)
-	fixed("bootstrapClusterCreatorAdminPermissions", in.CreatorIsAdmin != old.Inputs.CreatorIsAdmin)
+	// EKS does not report this setting, so an imported cluster is taken at the program's word.
+	if !old.Outputs.Imported {
+		fixed("bootstrapClusterCreatorAdminPermissions", in.CreatorIsAdmin != old.Inputs.CreatorIsAdmin)
+	}
 	fixed("serviceCidr", in.ServiceCIDR != "" && in.ServiceCIDR != old.Inputs.ServiceCIDR && in.ServiceCIDR != old.Outputs.ServiceCIDR)
 	if old.Inputs.SecretsKeyARN != "" {
 		fixed("encryptionConfigKeyArn", in.SecretsKeyARN != old.Inputs.SecretsKeyARN)
