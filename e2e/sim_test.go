@@ -44,7 +44,7 @@ func simShell(t *testing.T) func(line string) (string, error) {
 	}
 	return func(line string) (string, error) {
 		shell := exec.Command("sh", "-ec", `. "$0"; : "${AWS_ENDPOINT_URL:?}"; `+line, envFile)
-		shell.Env = append(env, "AWS_PROFILE=production", "AWS_PAGER=", "AWS_DEFAULT_OUTPUT=text")
+		shell.Env = append([]string{"AWS_PROFILE=production", "AWS_PAGER=", "AWS_DEFAULT_OUTPUT=text"}, env...)
 		output, err := shell.CombinedOutput()
 		return strings.Join(strings.Fields(string(output)), " "), err
 	}
