@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -67,26 +68,43 @@ func taggedClusters(tags map[string]string) (names []string) {
 	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" })
 }
 
+// clusterName is the EKS cluster of the request or of the group's tags. It is empty where a kubeconfig is
+// given instead, and for a group that is rolled as plain instances.
+func (r Request) clusterName(group rollout.Group) (string, error) {
+	tagged := taggedClusters(group.Tags)
+	// A journal that cannot be read has been refused already.
+	journal, _ := rollout.ReadJournal(group.Tags)
+	switch {
+	case r.Nodes.namesCluster(), r.Nodes.NoDrain:
+		return r.Nodes.ClusterName, nil
+	case len(tagged) == 1:
+		return tagged[0], nil
+	case len(tagged) > 1:
+		return "", fmt.Errorf("the group's tags name more than one cluster (%s): choose with --cluster", strings.Join(tagged, ", "))
+	case journal.Drains:
+		return "", fmt.Errorf("the unfinished roll drains nodes: name their cluster again, with --cluster or --kubeconfig. Or %s", noDrainAdvice)
+	case r.expectsNodes():
+		return "", errors.New("there are settings for draining, but the group's tags name no cluster: give --cluster or --kubeconfig")
+	default:
+		return "", nil
+	}
+}
+
 // openNodes returns nil nodes for a group that is no part of a cluster. Its error becomes a refusal in the plan.
 func openNodes(ctx context.Context, session *awsapi.Session, group rollout.Group, request Request) (nodes rollout.Nodes, closeNodes func(), err error) {
-	options, tagged := request.Nodes, taggedClusters(group.Tags)
-	source := kube.Source{Kubeconfig: options.Kubeconfig, Context: options.Context, ClusterName: options.ClusterName, Session: session}
-	switch {
-	case options.namesCluster():
-	case options.NoDrain, len(tagged) == 0 && !request.expectsNodes():
-		return nil, nil, nil
-	case len(tagged) == 0:
-		return nil, nil, fmt.Errorf("there are settings for draining, but the tags of %s name no cluster: give --cluster or --kubeconfig", group.Name)
-	case len(tagged) > 1:
-		return nil, nil, fmt.Errorf("the group's tags name more than one cluster (%s): choose with --cluster", strings.Join(tagged, ", "))
-	default:
-		source.ClusterName = tagged[0]
+	options := request.Nodes
+	source := kube.Source{Kubeconfig: options.Kubeconfig, Context: options.Context, Session: session}
+	if source.ClusterName, err = request.clusterName(group); err != nil || source.ClusterName == "" && !options.namesCluster() {
+		return nil, nil, err
 	}
 	cluster, err := kube.Connect(ctx, source)
 	if err == nil {
 		err = cluster.Ping(ctx)
 	}
+	vouched := source.Kubeconfig+source.Context == "" && slices.Contains(taggedClusters(group.Tags), source.ClusterName)
 	switch {
+	case request.Abort && !request.Rollback && vouched && isDeleted(source.ClusterName, err):
+		return nil, nil, nil
 	case err != nil && options.namesCluster():
 		return nil, nil, err
 	case err != nil:
@@ -94,10 +112,15 @@ func openNodes(ctx context.Context, session *awsapi.Session, group rollout.Group
 			source.ClusterName, err, noDrainAdvice)
 	}
 	nodes = cluster.Nodes(request.drainRules())
-	if source.Kubeconfig+source.Context != "" || !slices.Contains(tagged, source.ClusterName) {
+	if !vouched {
 		nodes = unvouchedNodes{nodes, cluster.Name, group}
 	}
 	return nodes, nil, nil
+}
+
+// isDeleted reports an EKS cluster that is gone, pods and all. A name with a dot in it, as kOps gives, was never EKS's.
+func isDeleted(cluster string, err error) bool {
+	return awsapi.HasCode(err, "ResourceNotFoundException") && !strings.Contains(cluster, ".")
 }
 
 // unvouchedNodes is a cluster that only the user says the group belongs to. In the wrong cluster,

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -51,6 +52,8 @@ type Cluster struct {
 
 	policy        policyv1.PolicyV1Interface
 	authorization authorizationv1.AuthorizationV1Interface
+	// permitted is the set of rights that the cluster has been seen to grant.
+	permitted sync.Map
 }
 
 // Connect prepares a connection. It sends nothing to the cluster itself.

@@ -121,6 +121,16 @@ func TestFailedRequestsSayWhetherToWait(t *testing.T) {
 	}
 }
 
+func TestADenialOfWhatWasAllowedIsWaitedOut(t *testing.T) {
+	api := &fakeAPI{}
+	cluster := api.connect(t)
+	if err := cluster.Ping(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	api.fail = failing("/nodes", apierrors.NewForbidden(schema.GroupResource{}, "", errors.New(`User "ci" cannot list resource "nodes"`)))
+	wantError(t, cluster.Ping(t.Context()), `allow "list" on "nodes"`, true)
+}
+
 func TestAnUntrustedServerOrABrokenLoginIsNamed(t *testing.T) {
 	server := httptest.NewTLSServer(http.NotFoundHandler())
 	defer server.Close()

@@ -28,8 +28,14 @@ func (e *Error) Unwrap() error { return e.cause }
 // Transient reports whether waiting may cure the error.
 func (e *Error) Transient() bool { return e.transient }
 
+// right is a request as RBAC sees it.
+type right struct{ verb, resource string }
+
 // Explain turns the error of a request, such as "list" on "pods", into an *Error. Nil and a cancellation pass through.
 func (c *Cluster) Explain(err error, verb, resource string) error {
+	if err == nil {
+		c.permitted.Store(right{verb, resource}, true)
+	}
 	if err == nil || errors.Is(err, context.Canceled) {
 		return err
 	}
@@ -49,7 +55,9 @@ func (c *Cluster) Explain(err error, verb, resource string) error {
 		// EKS also answers so while its authenticator is down, and the next request carries a new token.
 		return explained(true, "cluster %s does not accept these credentials: they have expired, or it does not know their owner", c.Name)
 	case isDenied(err):
-		return explained(false, "%s (it said: %s)", c.denial(verb, resource), status.ErrStatus.Message)
+		// An API server that has just started denies everything until it has read the roles.
+		_, permittedBefore := c.permitted.Load(right{verb, resource})
+		return explained(permittedBefore, "%s (it said: %s)", c.denial(verb, resource), status.ErrStatus.Message)
 	default:
 		code := status.ErrStatus.Code
 		busy := code >= http.StatusInternalServerError || code == http.StatusTooManyRequests || code == http.StatusGone || apierrors.IsConflict(err)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
@@ -105,8 +106,10 @@ func (n *Nodes) missingPermissions(ctx context.Context) ([]string, error) {
 		if err != nil {
 			return nil, n.cluster.Explain(err, "create", "selfsubjectaccessreviews")
 		}
-		if !answer.Status.Allowed {
-			missing = append(missing, n.cluster.denial(need.Verb, strings.TrimSuffix(need.Resource+"/"+need.Subresource, "/")))
+		if resource := path.Join(need.Resource, need.Subresource); answer.Status.Allowed {
+			n.cluster.permitted.Store(right{need.Verb, resource}, true)
+		} else {
+			missing = append(missing, n.cluster.denial(need.Verb, resource))
 		}
 	}
 	return missing, nil

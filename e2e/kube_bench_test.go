@@ -1,0 +1,71 @@
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/evenkeel/evenkeel/e2e/internal/controlplane"
+	"github.com/evenkeel/evenkeel/e2e/internal/tools"
+	"github.com/evenkeel/evenkeel/internal/sim/simtest"
+)
+
+// BenchmarkKubeRoll rolls 100 nodes that hold 3,000 pods, with the real binary at the default surge and --poll 2s.
+// The control plane is real, with kwok for kubelets; AWS is simulated, with instances that boot in under a second.
+// The pods are 30 Deployments of 100, each under a budget of 25% unavailable.
+//
+// A watch counts the pods created during the roll, which are the moves. The API server's audit log counts
+// evenkeel's lists, and the simulator's call log its looks. A list's further pages are not lists.
+func BenchmarkKubeRoll(b *testing.B) {
+	const nodes, apps, replicas, spared = 100, 30, 100, 25
+	tools.Evenkeel(b)
+	f := newKubeFleet(b, controlplane.Start(b, controlplane.Options{}), nodes)
+	var workload []kubeApp
+	for i := range apps {
+		app := kubeApp{name: fmt.Sprint("app", i), replicas: replicas}
+		workload = append(workload, app)
+		f.deploy(app)
+		f.protect(app.name, app.name, fmt.Sprint("maxUnavailable: ", spared))
+	}
+	watcher := f.watch()
+	began := time.Now()
+	b.ResetTimer()
+	f.roll("--poll=2s").exits(0)
+	b.StopTimer()
+	for _, app := range workload {
+		f.wantKept(watcher, app, replicas-spared)
+	}
+	f.wantFinished(simtest.NewImage)
+
+	var looks float64
+	for _, call := range f.aws.Calls() {
+		if call.Action == "autoscaling:DescribeAutoScalingGroups" {
+			looks++
+		}
+	}
+	lists := map[string]float64{}
+	var evictions float64
+	for _, request := range f.plane.Requests(b, began) {
+		if request.Verb == "list" && !strings.Contains(request.URI, "continue=") {
+			lists[request.Resource]++
+		} else if request.Resource == "pods/eviction" {
+			evictions++
+		}
+	}
+	watcher.mu.Lock()
+	moves := float64(watcher.created) / (apps * replicas)
+	watcher.mu.Unlock()
+	b.ReportMetric(moves, "moves/pod")
+	b.ReportMetric(evictions/(apps*replicas), "eviction-requests/pod")
+	b.ReportMetric(looks, "looks")
+	if moves < 1 || moves > 1.1 {
+		b.Errorf("pods moved %.3f times each, want 1 to 1.1", moves)
+	}
+	for _, resource := range []string{"nodes", "pods", "poddisruptionbudgets"} {
+		b.ReportMetric(lists[resource]/looks, resource+"-lists/look")
+		if lists[resource] == 0 || lists[resource] > looks {
+			b.Errorf("%s were listed %.0f times in %.0f looks", resource, lists[resource], looks)
+		}
+	}
+}
