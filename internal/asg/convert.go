@@ -62,7 +62,7 @@ func launchOf(described *types.AutoScalingGroup) rollout.Launch {
 	for _, override := range policy.LaunchTemplate.Overrides {
 		launch.Overrides = append(launch.Overrides, rollout.Override{
 			InstanceType: aws.ToString(override.InstanceType), ImageID: aws.ToString(override.ImageId),
-			Source: sourceOf(nil, override.LaunchTemplateSpecification),
+			Source: sourceOf(nil, override.LaunchTemplateSpecification), Weight: weightOf(override.WeightedCapacity),
 		})
 	}
 	return launch
@@ -76,12 +76,11 @@ func sourceOf(configuration *string, template *types.LaunchTemplateSpecification
 }
 
 func convertInstance(described types.Instance) rollout.Instance {
-	weight, _ := strconv.Atoi(aws.ToString(described.WeightedCapacity)) // absent without weights
 	instance := rollout.Instance{
 		ID: aws.ToString(described.InstanceId), Zone: aws.ToString(described.AvailabilityZone),
 		Type: aws.ToString(described.InstanceType), ImageID: aws.ToString(described.ImageId),
 		Source: sourceOf(described.LaunchConfigurationName, described.LaunchTemplate),
-		Weight: max(1, weight), State: string(described.LifecycleState), Phase: phaseOf(string(described.LifecycleState)),
+		Weight: weightOf(described.WeightedCapacity), State: string(described.LifecycleState), Phase: phaseOf(string(described.LifecycleState)),
 		Protected: aws.ToBool(described.ProtectedFromScaleIn),
 	}
 	// AWS spells it both ways.
@@ -89,6 +88,11 @@ func convertInstance(described types.Instance) rollout.Instance {
 		instance.Unhealthy = "the group marks it unhealthy"
 	}
 	return instance
+}
+
+func weightOf(text *string) int {
+	weight, _ := strconv.Atoi(aws.ToString(text)) // absent without weights
+	return max(1, weight)
 }
 
 func phaseOf(state string) rollout.Phase {

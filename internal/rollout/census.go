@@ -146,6 +146,7 @@ func (p *planner) takeCensus() {
 	}
 	slices.Sort(p.census.departed)
 	p.memory.records = records
+	p.journal.Replacing = p.journal.Replacing || p.census.kept < p.census.capacity
 
 	if arrived || p.emptySlots() == 0 {
 		p.memory.starvedSince, p.memory.launchFailures = time.Time{}, nil

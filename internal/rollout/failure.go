@@ -31,7 +31,7 @@ func (p *planner) fail(cause string) bool {
 
 func (p *planner) noticeFailures() bool {
 	j := &p.journal
-	if j.Course == Stop || !p.hasWorkBeyondTidying() {
+	if j.Course == Stop || !j.Replacing {
 		return false
 	}
 	if j.Course == Forward && len(p.Alarms) > 0 {
@@ -55,11 +55,6 @@ func (p *planner) noticeFailures() bool {
 		return p.fail(cause)
 	}
 	return false
-}
-
-// hasWorkBeyondTidying is false for a run that only repoints or cleans up. The group's health is then not its concern.
-func (p *planner) hasWorkBeyondTidying() bool {
-	return p.journal.Replaced > 0 || p.journal.Retargeted || p.journal.Surge() > 0 || p.census.kept < p.census.capacity
 }
 
 func (p *planner) failedGates() (causes []string) {

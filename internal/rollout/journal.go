@@ -43,6 +43,8 @@ type Journal struct {
 	Resurges int
 	Failures int
 	Replaced int
+	// Replacing means that the roll has had instances to replace, and so answers for the group's health.
+	Replacing bool
 	// Drains means that the instances are being treated as Kubernetes nodes.
 	Drains bool
 	// Proven means that the canary has passed.

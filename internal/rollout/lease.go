@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -11,13 +12,15 @@ import (
 // lease says who is rolling a group. Tags have no compare-and-set, so it is advisory.
 type lease struct {
 	holder string
-	until  time.Time
+	// since is when the group was claimed. The later of two claims wins.
+	since time.Time
+	until time.Time
 	// step rises with each change of the journal. A look that shows an earlier step is lagging.
 	step int
 }
 
 func (l *lease) fields() []field {
-	return []field{textField("holder", &l.holder), timeField("until", &l.until), countField("step", &l.step)}
+	return []field{textField("holder", &l.holder), timeField("since", &l.since), timeField("until", &l.until), countField("step", &l.step)}
 }
 
 func (l lease) live(now time.Time) bool { return now.Before(l.until) }
@@ -39,8 +42,9 @@ type keeper struct {
 
 	// mine is zero until we have claimed the group.
 	mine lease
-	// awaited is the live lease that we first met.
-	awaited lease
+	// awaited is the live lease that we have been waiting for since awaitedAt.
+	awaited   lease
+	awaitedAt time.Time
 	// displaced is the live lease that we took over.
 	displaced lease
 	claimed   bool
@@ -76,7 +80,7 @@ func (k *keeper) review(ctx context.Context, tags map[string]string, now time.Ti
 			return holding, k.write(ctx, k.written, now)
 		}
 		return holding, nil
-	case rival && (seen.step > k.mine.step || seen.step == k.mine.step && seen.holder > k.name):
+	case rival && cmp.Or(seen.since.Compare(k.mine.since), cmp.Compare(seen.holder, k.name)) > 0:
 		return lagging, &TakenOverError{By: seen.holder}
 	case now.Sub(k.writtenAt) >= k.policy.Poll && seen.holder == "", now.Sub(k.writtenAt) >= k.policy.settle():
 		// Somebody has removed or overwritten our tags.
@@ -95,17 +99,19 @@ func (k *keeper) claim(ctx context.Context, seen lease, now time.Time) (standing
 		switch {
 		case k.policy.TakeOver:
 			k.displaced = seen
-		case k.awaited.holder == "":
-			k.awaited = seen
+		case !seen.until.After(k.awaited.until):
 			return waitingForLease, nil
-		case seen.until.After(k.awaited.until.Add(k.policy.settle())):
-			// The margin allows for a last renewal that our first look was too early to show.
-			return waitingForLease, fmt.Errorf("%s is rolling this group now: let it finish, or stop it first", seen.holder)
+		case k.awaitedAt.IsZero() || now.Sub(k.awaitedAt) < k.policy.settle():
+			// Our first looks may have been too early to show a dead runner's last renewal.
+			k.awaited, k.awaitedAt = seen, cmp.Or(k.awaitedAt, now)
+			return waitingForLease, nil
 		default:
-			return waitingForLease, nil
+			return waitingForLease, fmt.Errorf("%s is rolling this group now: let it finish, or stop it first", seen.holder)
 		}
 	}
-	k.mine = lease{holder: k.name, step: seen.step + 1}
+	// Our clock may be behind the last holder's.
+	since := max(now.UnixMilli(), seen.since.UnixMilli()+1)
+	k.mine = lease{holder: k.name, since: time.UnixMilli(since), step: k.mine.step + 1}
 	if err := k.write(ctx, nil, now); err != nil {
 		return lagging, err
 	}

@@ -136,6 +136,9 @@ func (p *Plan) warnOfGroup(group Group, policy Policy) {
 			p.Warnings = append(p.Warnings, fmt.Sprintf("the group's %s process is suspended, so AWS will not replace a new instance that dies", process))
 		}
 	}
+	if slices.ContainsFunc(group.Launch.Overrides, func(o Override) bool { return o.Weight != group.Launch.Overrides[0].Weight }) {
+		p.Warnings = append(p.Warnings, "the weights differ: when a heavy launch passes desired, AWS may scale in a light instance by itself, with no gate and no drain")
+	}
 	if p.Unfinished != nil && p.Unfinished.Runner != "" && !policy.TakeOver {
 		p.Warnings = append(p.Warnings, p.Unfinished.Runner+" holds the lease: the roll waits for it to lapse (--take-over does not)")
 	}

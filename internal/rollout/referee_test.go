@@ -86,6 +86,8 @@ func (r *referee) ownerWrites(c *sim.Cloud, before sim.Group, edit func(*sim.Gro
 	r.owner = min(r.owner, after.Desired)
 	r.lowest, r.highest = min(r.lowest, r.owner), max(r.highest, r.owner)
 	r.ownerWritten++
+	// Nothing can tell our own write from the same one made by the owner.
+	r.raced = r.raced || strings.Contains(after.Tags["evenkeel:held"], fmt.Sprintf("held=%d/%d/%d ", after.Min, after.Desired, after.Max))
 	r.disturbed(c)
 	return err
 }

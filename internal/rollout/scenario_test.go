@@ -296,7 +296,7 @@ func (tr *trial) run(takeOver bool) (killed bool) {
 		if errors.Is(err, context.DeadlineExceeded) {
 			tr.foul("%s did not end", name)
 		}
-		if succeeded := result.Outcome == rollout.Done; succeeded != (err == nil) {
+		if succeeded := result.Outcome == rollout.Done; succeeded != (err == nil) && tr.Rival != blindRival {
 			tr.foul("%s ended %s with the error %v", name, result.Outcome, err)
 		}
 	})

@@ -91,6 +91,7 @@ type Override struct {
 	// Source is zero where the override uses the base.
 	Source  Source
 	ImageID string
+	Weight  int
 }
 
 // Target is where to point a group: its base source, then versions for templates that its overrides name.

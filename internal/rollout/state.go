@@ -65,7 +65,8 @@ func (s State) Pause(spell time.Duration) State {
 // Acted returns the state once an action is known to have been carried out.
 func (s State) Acted(action Action) State {
 	switch action.(type) {
-	case Resize, Terminate:
+	// A decrement is believed only once it is seen: a victim that had already left takes nothing off desired.
+	case Resize:
 		s.Journal.Unconfirmed = false
 	case Resume:
 		s.Journal.Suspended = nil

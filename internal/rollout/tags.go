@@ -165,7 +165,7 @@ func damaged(key string, cause error) error {
 func (j *Journal) rollFields() []field {
 	return []field{
 		textField("course", &j.Course), timeField("started", &j.Started), countField("size", &j.Size),
-		countField("replaced", &j.Replaced), countField("failures", &j.Failures), flagField("proven", &j.Proven), flagField("drains", &j.Drains),
+		countField("replaced", &j.Replaced), countField("failures", &j.Failures), flagField("proven", &j.Proven), flagField("replacing", &j.Replacing), flagField("drains", &j.Drains),
 		countField("shaved", &j.Shaved), countField("resurges", &j.Resurges),
 		textField("pointer", &j.Pointer), textField("aim", &j.Aim), flagField("retargeted", &j.Retargeted),
 		timeField("cutoff", &j.Cutoff), textField("key", &j.CutoffKey), timeField("victims", &j.VictimsAt),

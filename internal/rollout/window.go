@@ -77,7 +77,9 @@ func (p *planner) surge(victims []*member) bool {
 		}
 		j.Shaved, j.Resurges = 0, j.Resurges+1
 	}
-	wanted := min(window-j.Shaved, j.Surge()+p.launchable())
+	// Weights round a group up past desired, and that much of a raise launches nothing.
+	overshoot := max(0, p.census.capacity-j.Held.Desired)
+	wanted := min(window-j.Shaved, j.Surge()+overshoot+p.launchable())
 	if wanted > j.Surge() {
 		return p.surgeTo(wanted, "surging")
 	}
@@ -135,7 +137,7 @@ func (p *planner) withinFloor(victims []*member) []*member {
 
 // awaitNew waits for launches and for new instances to become ready.
 func (p *planner) awaitNew() bool {
-	if p.journal.Course == Stop || !p.hasWorkBeyondTidying() {
+	if p.journal.Course == Stop || !p.journal.Replacing {
 		return false
 	}
 	starting := p.census.where(func(m *member) bool { return m.watched && !m.ready })

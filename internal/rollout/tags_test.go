@@ -1,0 +1,104 @@
+package rollout
+
+import (
+	"encoding/json"
+	"maps"
+	"os"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+)
+
+// fullJournal sets every field, each as long as it can get.
+func fullJournal() Journal {
+	at := time.UnixMilli(1798173021123).UTC()
+	const id = "lt-0123456789abcdef0"
+	journal := Journal{
+		Course: Forward, Cause: "i-0123456789abcdef0 was not ready", Started: at, Size: 100000,
+		Owner: Sizes{100000, 100000, 100000}, Held: Sizes{100000, 125000, 125000}, Before: Sizes{100000, 100001, 100001},
+		ResizedAt: at.Add(time.Second), Unconfirmed: true, Suspended: SuspendableProcesses,
+		Shaved: 25000, Resurges: 3, Failures: 10000, Replaced: 100000, Replacing: true, Drains: true, Proven: true,
+		Pointer: "0a1b2c3d", Aim: "4e5f6a7b", Retargeted: true,
+		Pointing: Target{{TemplateID: id, Version: Latest}, {TemplateID: "lt-0fedcba9876543210", Version: "12"}},
+		Back:     Target{{Configuration: "web, v=1 target=@2"}},
+		Cutoff:   at.Add(-time.Hour), CutoffKey: "8c9d0e1f", VictimsAt: at.Add(time.Minute),
+		Abandoned: Abandoned{Target: Target{{Configuration: "web target=3"}}, Pointer: "2a3b4c5d"},
+	}
+	for n := range 50 {
+		journal.Victims = append(journal.Victims, victimDigest(strings.Repeat("i", n)))
+	}
+	return journal
+}
+
+// The file is what format 1 stores. It must open, whole, in every later release.
+func TestFormat1Opens(t *testing.T) {
+	content, err := os.ReadFile("testdata/journal.v1.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var tags map[string]string
+	if err := json.Unmarshal(content, &tags); err != nil {
+		t.Fatal(err)
+	}
+	got, err := ReadJournal(tags)
+	if want := fullJournal(); err != nil || !reflect.DeepEqual(got, want) {
+		t.Fatalf("read %+v, %v\nwant %+v", got, err, want)
+	}
+	if held := readLease(tags); held.holder != "ci-7/4242/ABCDEF" || held.step != 9 || !held.live(got.Started) {
+		t.Fatalf("the lease is %+v", held)
+	}
+	// These are stored too, so how they are computed is part of the format.
+	launch := Launch{Base: Source{TemplateID: "lt-1", Version: "2"}, Overrides: []Override{{InstanceType: "m5.large", ImageID: "ami-1"}}}
+	digests := []string{launch.pointer(), launch.aim(Catalog{launch.Base: {Pinned: launch.Base}}), victimDigest("i-1")}
+	if got, want := strings.Join(digests, " "), "DIGESTS"; got != want {
+		t.Fatalf("the digests are %s, want %s", got, want)
+	}
+}
+
+func TestTheJournalFitsItsTags(t *testing.T) {
+	journal := fullJournal()
+	for i, field := range reflect.VisibleFields(reflect.TypeOf(journal)) {
+		if reflect.ValueOf(journal).Field(i).IsZero() {
+			t.Errorf("this test does not set %s", field.Name)
+		}
+	}
+	tags := journal.Tags()
+	if got, err := ReadJournal(tags); err != nil || !reflect.DeepEqual(got, journal) {
+		t.Fatalf("read back %+v, %v", got, err)
+	}
+	journal.Cause = strings.Repeat("ü\n", 400)
+	for key, value := range journal.Tags() {
+		if length := len([]rune(value)); length > tagValueLength || !isJournalTag(key) || strings.Contains(value, "\n") {
+			t.Errorf("%s holds %d characters: %s", key, length, value)
+		}
+	}
+}
+
+func TestAJournalWrittenInPartStillOpens(t *testing.T) {
+	for key := range fullJournal().Tags() {
+		tags := fullJournal().Tags()
+		delete(tags, key)
+		journal, err := ReadJournal(tags)
+		if err != nil || key != tagHeld && journal.Surge() != 25000 {
+			t.Errorf("without %s: surge %d, %v", key, journal.Surge(), err)
+		}
+	}
+}
+
+func TestAJournalThatCannotBeReadIsNamed(t *testing.T) {
+	for says, damage := range map[string]map[string]string{
+		"evenkeel:held is in format 2":  {tagHeld: "v=2 owner=1/2/3"},
+		"evenkeel:held is damaged":      {tagHeld: "v=1 owner=1/two/3"},
+		"less than the owner's size":    {tagHeld: "v=1 owner=1/5/9 held=1/4/9"},
+		"does not start with a format":  {tagRoll: "true"},
+		`"sideways" is no course`:       {tagRoll: "v=1 course=sideways"},
+		"is not a template and a versi": {tagBack: "lt-1"},
+	} {
+		tags := fullJournal().Tags()
+		maps.Copy(tags, damage)
+		if _, err := ReadJournal(tags); err == nil || !strings.Contains(err.Error(), says) {
+			t.Errorf("%v gives %v, want %q", damage, err, says)
+		}
+	}
+}
