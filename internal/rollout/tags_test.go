@@ -51,7 +51,7 @@ func TestFormat1Opens(t *testing.T) {
 	// These are stored too, so how they are computed is part of the format.
 	launch := Launch{Base: Source{TemplateID: "lt-1", Version: "2"}, Overrides: []Override{{InstanceType: "m5.large", ImageID: "ami-1"}}}
 	digests := []string{launch.pointer(), launch.aim(Catalog{launch.Base: {Pinned: launch.Base}}), victimDigest("i-1")}
-	if got, want := strings.Join(digests, " "), "DIGESTS"; got != want {
+	if got, want := strings.Join(digests, " "), "785413df c997fcfe 8QWxHf"; got != want {
 		t.Fatalf("the digests are %s, want %s", got, want)
 	}
 }
