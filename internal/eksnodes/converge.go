@@ -39,11 +39,11 @@ func (a Assessment) Moves() bool {
 	return a.NewVersion || a.Refusal != nil || a.Plan.Request != nil && !a.Plan.Resend
 }
 
-// Assess compares the group at ref with a spec, and writes nothing. Where a preview does not know
+// Assess compares the group that previous made with a spec, and writes nothing. Where a preview does not know
 // the versions yet, it looks only for the replacements that are certain.
-func (c *Client) Assess(ctx context.Context, ref nodegroup.Ref, spec nodegroup.Spec, versionsKnown bool) (Assessment, error) {
+func (c *Client) Assess(ctx context.Context, previous, spec nodegroup.Spec, versionsKnown bool) (Assessment, error) {
 	found := Assessment{target: spec.Target()}
-	live, err := c.Look(ctx, ref, found.target.TemplateVersion)
+	live, err := c.Look(ctx, previous.Ref, found.target.TemplateVersion)
 	if errors.Is(err, ErrNotFound) || err == nil && live.Status == nodegroup.CreateFailed {
 		return found, nil
 	} else if err != nil {
@@ -53,11 +53,11 @@ func (c *Client) Assess(ctx context.Context, ref nodegroup.Ref, spec nodegroup.S
 	if spec.Template != nil && !versionsKnown {
 		spec.Template = &nodegroup.TemplateChoice{ID: spec.Template.ID, Name: spec.Template.Name, Version: strconv.FormatInt(live.Pin.Version, 10)}
 	}
-	if found.Replacements = spec.Replacements(live); len(found.Replacements) > 0 || !versionsKnown {
+	if found.Replacements = spec.Replacements(live, previous); len(found.Replacements) > 0 || !versionsKnown {
 		return found, nil
 	}
 	if spec.Launch != nil {
-		spec.Ref = ref
+		spec.Ref = previous.Ref
 		if found.own, err = c.render(ctx, spec, live.AMIType); err != nil {
 			return found, err
 		}
@@ -77,7 +77,7 @@ func (c *Client) Converge(ctx context.Context, change Change) (*nodegroup.Snapsh
 	if err := c.awaitCreation(ctx, ref, change.Options); err != nil {
 		return nil, err
 	}
-	found, err := c.Assess(ctx, ref, change.Spec, true)
+	found, err := c.Assess(ctx, change.Previous, change.Spec, true)
 	switch {
 	case err != nil:
 		return nil, err

@@ -9,7 +9,8 @@ import (
 // Refreshed returns the spec with the live group's values in the fields that it declares.
 // An alias stays an alias, and the desired size stays as declared, since it is an autoscaler's to change.
 func (s Spec) Refreshed(live Snapshot) Spec {
-	s.Ref, s.NodeRole, s.Subnets, s.RemoteAccess = live.Ref, live.NodeRole, live.Subnets, live.RemoteAccess
+	s.Ref, s.NodeRole, s.Subnets = live.Ref, live.NodeRole, live.Subnets
+	refresh(&s.RemoteAccess, live.RemoteAccess)
 	s.Labels, s.Taints, s.Tags = live.Labels, live.Taints, live.UserTags()
 	refresh(&s.CapacityType, live.CapacityType)
 	refresh(&s.AMIType, live.AMIType)
@@ -64,7 +65,7 @@ func (s Snapshot) Imported() Spec {
 		spec.UpdateConfig = s.UpdateConfig
 	}
 	if s.Pin.ID == "" {
-		spec.DiskSize = s.DiskSize
+		spec.DiskSize, spec.RemoteAccess = s.DiskSize, s.RemoteAccess
 	} else {
 		spec.Template = &TemplateChoice{ID: s.Pin.ID, Version: strconv.FormatInt(s.Pin.Version, 10)}
 	}

@@ -163,7 +163,7 @@ func (s Spec) Target() Target {
 }
 
 // Replacements names the inputs whose change EKS cannot make to the live group.
-func (s Spec) Replacements(live Snapshot) []string {
+func (s Spec) Replacements(live Snapshot, previous Spec) []string {
 	changed := func(want, have string) bool { return want != "" && want != have }
 	owned := live.Pin.ID != "" && live.Pin.Name == OwnTemplateName(live.Ref)
 	forced := map[string]bool{
@@ -175,7 +175,7 @@ func (s Spec) Replacements(live Snapshot) []string {
 		"subnetIds":     len(s.Subnets) > 0 && !sameSet(s.Subnets, live.Subnets),
 		"instanceTypes": len(s.InstanceTypes) > 0 && !slices.Equal(s.InstanceTypes, live.InstanceTypes),
 		"diskSize":      s.DiskSize != 0 && s.DiskSize != live.DiskSize,
-		"remoteAccess":  !sameAccess(s.RemoteAccess, live.RemoteAccess),
+		"remoteAccess":  (s.RemoteAccess != nil || previous.RemoteAccess != nil) && !sameAccess(s.RemoteAccess, live.RemoteAccess),
 	}
 	switch {
 	case s.Launch != nil:

@@ -51,6 +51,7 @@ func TestReplacements(t *testing.T) {
 		"another image":              {Spec{Launch: &Launch{ImageID: "ami-2"}}, settled(custom, own), nil},
 		"fixed fields":               {Spec{NodeRole: "other", InstanceTypes: []string{"c5.large"}, Template: mine}, settled(), []string{"instanceTypes", "nodeRoleArn"}},
 		"another template":           {Spec{Template: &TemplateChoice{ID: "lt-other"}}, settled(), []string{"launchTemplate"}},
+		"SSH taken away":             {Spec{}, settled(func(s *Snapshot) { s.Pin, s.RemoteAccess = Pin{}, &RemoteAccess{KeyName: "ops"} }), []string{"remoteAccess"}},
 		"no template":                {Spec{}, settled(), []string{"launchTemplate"}},
 		"inline instead":             {Spec{Launch: &Launch{}}, settled(), []string{"launch"}},
 		"a first image, inline":      {Spec{Launch: &Launch{ImageID: "ami-1"}}, settled(own), []string{"launch"}},
@@ -58,7 +59,7 @@ func TestReplacements(t *testing.T) {
 			Spec{Template: &TemplateChoice{Name: "nodes", Version: "2"}}, settled(edited(rollout.LaunchData{"imageId": "ami-1"})), []string{"launchTemplate"},
 		},
 	} {
-		if got := c.spec.Replacements(c.live); !slices.Equal(got, c.want) {
+		if got := c.spec.Replacements(c.live, Spec{RemoteAccess: c.live.RemoteAccess}); !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %v, want %v", name, got, c.want)
 		}
 	}

@@ -44,7 +44,7 @@ func assessNodeGroup(ctx context.Context, c *typed.Call, in, old nodeGroupInputs
 	if err != nil {
 		return nil, eksnodes.Assessment{}, err
 	}
-	found, err := client.Assess(ctx, old.ref(), in.knownSpec(c, old), c.Known(runByNodes...))
+	found, err := client.Assess(ctx, old.spec(), in.knownSpec(c, old), c.Known(runByNodes...))
 	found.Replacements = slices.DeleteFunc(found.Replacements, func(input string) bool { return slices.Contains(fixedInEKS, input) && !c.Known(input) })
 	return client, found, err
 }
