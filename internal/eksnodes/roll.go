@@ -33,6 +33,12 @@ type Result struct {
 // Plans says what Roll would do to the group of this name or, without a name, to each group of the cluster.
 // It writes nothing. An empty template version means the newest, and is then no demand on a group without a template.
 func (c *Client) Plans(ctx context.Context, cluster, name string, target nodegroup.Target, options Options) ([]nodegroup.Plan, error) {
+	if options.Kube.Kubeconfig != "" || options.Kube.Context != "" {
+		// A cluster that cannot be reached is only a warning, but a kubeconfig that cannot be read is a mistake.
+		if _, err := c.connect(ctx, cluster, options); err != nil {
+			return nil, err
+		}
+	}
 	names := []string{name}
 	if name == "" {
 		var err error

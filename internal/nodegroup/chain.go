@@ -182,8 +182,7 @@ func (s Snapshot) pinLink() Link {
 		if len(link.Changes) == 0 {
 			link.State = Equivalent
 			link.Summary += fmt.Sprintf("; version %d changes nothing effective", s.Source.Latest)
-		} else {
-			link.State = Stale
+		} else if link.State = Stale; s.Status != Updating {
 			link.Summary += fmt.Sprintf(", so version %d never arrives", s.Source.Latest)
 		}
 	}

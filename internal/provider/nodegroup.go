@@ -47,7 +47,7 @@ func nodeGroupClient(ctx context.Context, c *typed.Call) (*eksnodes.Client, erro
 }
 
 func (in nodeGroupInputs) options(c *typed.Call) eksnodes.Options {
-	return eksnodes.Options{Poll: in.Poll, Kube: kube.Source{Kubeconfig: in.Kubeconfig}, Report: func(event rollout.Event) {
+	return eksnodes.Options{Poll: in.Poll, Kube: kube.Source{Kubeconfig: in.Kubeconfig, Context: in.Context}, Report: func(event rollout.Event) {
 		switch event.Kind {
 		case rollout.EventProgress:
 			c.Status("%s", event.Message)

@@ -30,6 +30,7 @@ type nodeGroupInputs struct {
 	NoDrain        bool                     `pulumi:"noDrain" doc:"In a replacement, delete the old group without first moving its pods within their budgets."`
 	DrainTimeout   time.Duration            `pulumi:"drainTimeout" default:"15m" doc:"In a replacement, how long the drain of the old group may go on with no pod leaving."`
 	Kubeconfig     string                   `pulumi:"kubeconfig,secret" doc:"A kubeconfig's path or contents, for checking budgets and draining. Without it the cluster is reached through EKS."`
+	Context        string                   `pulumi:"context" doc:"The kubeconfig's context, in place of its current one."`
 	Poll           time.Duration            `pulumi:"poll" default:"5s" doc:"The longest wait between two looks."`
 }
 

@@ -224,7 +224,7 @@ func previewNodeGroupReplacement(ctx context.Context, c *nodeGroupChange) error 
 }
 
 func warnOfBudgets(ctx context.Context, c *nodeGroupChange, client *eksnodes.Client, group nodegroup.Snapshot) {
-	if c.Known("kubeconfig") {
+	if c.Known("kubeconfig", "context") {
 		for _, warning := range client.BudgetWarnings(ctx, group, c.Inputs.options(&c.Call)) {
 			c.Warn("%s", warning)
 		}
