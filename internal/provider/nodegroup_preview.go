@@ -68,9 +68,13 @@ func checkNodeGroup(ctx context.Context, c *typed.Check[nodeGroupInputs, nodeGro
 		if err != nil {
 			return err
 		}
-		_, version, err := client.Choose(ctx, *spec.Template)
+		pin, version, err := client.Choose(ctx, *spec.Template)
 		if err == nil {
-			failNodeGroup(c, spec.ProblemsWith(version, old.Outputs.AMIType))
+			// EKS has taken the version that the group is on, whatever we make of it.
+			taken := pin.ID == old.Outputs.LaunchTemplateID && pin.Version == old.Outputs.LaunchTemplateVersion
+			failNodeGroup(c, slices.DeleteFunc(spec.ProblemsWith(version, old.Outputs.AMIType), func(problem nodegroup.Problem) bool {
+				return taken && problem.Property == "launchTemplate"
+			}))
 		} else if !isMissingVersion(err) {
 			return err
 		}
