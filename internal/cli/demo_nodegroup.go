@@ -3,7 +3,9 @@ package cli
 import (
 	"context"
 	"fmt"
+	"slices"
 
+	"github.com/evenkeel/evenkeel/internal/sim"
 	"github.com/evenkeel/evenkeel/internal/sim/ekswire"
 	"github.com/evenkeel/evenkeel/internal/sim/simeks"
 )
@@ -45,8 +47,18 @@ func tellPinnedNodeGroup(ctx context.Context, s *stage) error {
 	if err != nil {
 		return err
 	}
-	if after.Template.Version != "2" {
-		return fmt.Errorf("%s is pinned to version %s", group, after.Template.Version)
+	var fleet sim.Group
+	if err := s.world.Try(func(c *sim.Cloud) (err error) {
+		fleet, err = c.Group(after.Resources.AutoScalingGroups[0].Name)
+		return err
+	}); err != nil {
+		return err
 	}
-	return s.verifyGroup(after.Resources.AutoScalingGroups[0].Name, simeks.Image(before.AMIType, before.Version, before.ReleaseVersion))
+	kept := simeks.Image(before.AMIType, before.Version, before.ReleaseVersion)
+	upgraded := slices.ContainsFunc(fleet.Instances, func(instance sim.Instance) bool { return instance.Image != kept })
+	if after.Template.Version != "2" || upgraded || fleet.LowestServing < fleet.Desired {
+		return fmt.Errorf("%s is on version %s and release %s, and fell to %d nodes", group, after.Template.Version, after.ReleaseVersion, fleet.LowestServing)
+	}
+	s.say(fmt.Sprintf("The simulator agrees: %s is on version 2 with the same AMI, and never fewer than %d were serving.", group, fleet.LowestServing))
+	return nil
 }

@@ -73,6 +73,6 @@ func (o Options) settle(ctx context.Context, check func() error) error {
 
 func (c *Client) connect(ctx context.Context, cluster string, options Options) (*kube.Cluster, error) {
 	source := options.Kube
-	source.ClusterName, source.Session = cluster, c.aws
+	source.ClusterName, source.Session, source.Transport = cluster, c.aws, c.aws.ClusterTransport
 	return kube.Connect(ctx, source)
 }

@@ -12,7 +12,6 @@ import (
 
 	"github.com/evenkeel/evenkeel/internal/awsapi"
 	"github.com/evenkeel/evenkeel/internal/eksnodes"
-	"github.com/evenkeel/evenkeel/internal/kube"
 	"github.com/evenkeel/evenkeel/internal/nodegroup"
 	"github.com/evenkeel/evenkeel/internal/rollout"
 	"github.com/evenkeel/evenkeel/internal/sim"
@@ -42,8 +41,8 @@ func underBothReadings(t *testing.T, test func(scene)) {
 			synctest.Test(t, func(t *testing.T) {
 				aws := simtest.New(t, sim.Options{})
 				eks := ekstest.Sample(t, aws, simeks.Options{Readings: readings})
-				options := eksnodes.Options{Poll: time.Minute, Kube: kube.Source{Transport: eks.Kubernetes}}
-				test(scene{eksnodes.New(awsapi.New(aws.Config(), awsapi.Tuning{})), t, aws, eks, options})
+				options := eksnodes.Options{Poll: time.Minute}
+				test(scene{eksnodes.New(awsapi.New(aws.Config(), awsapi.Tuning{ClusterTransport: eks.Kubernetes})), t, aws, eks, options})
 			})
 		})
 	}

@@ -2,6 +2,7 @@ package provider
 
 import (
 	"context"
+	_ "embed"
 	"errors"
 	"sync"
 
@@ -14,13 +15,14 @@ import (
 
 type nodeGroupChange = typed.Change[nodeGroupInputs, nodeGroupOutputs]
 
+//go:embed nodegroup.md
+var nodeGroupDescription string
+
 func init() {
 	register(&typed.Resource[nodeGroupInputs, nodeGroupOutputs]{
-		Name: "NodeGroup",
-		Description: "An EKS managed node group whose launch settings really reach its nodes. " +
-			"A change that EKS cannot make in place creates the new group first, and moves the pods to it within their budgets. " +
-			"Import it by `CLUSTER/NAME`, `CLUSTER:NAME` or its ARN.",
-		Check: checkNodeGroup, Diff: diffNodeGroup, Preview: previewNodeGroup,
+		Name:        "NodeGroup",
+		Description: nodeGroupDescription,
+		Check:       checkNodeGroup, Diff: diffNodeGroup, Preview: previewNodeGroup,
 		Create: createNodeGroup, Update: updateNodeGroup, Read: readNodeGroup, Delete: deleteNodeGroup,
 	})
 }

@@ -38,7 +38,7 @@ func runNodeGroup(t *testing.T, test func(*nodeGroupScene)) {
 			_, err := c.CreateTemplate("nodes", sim.LaunchData{KeyName: new("old")})
 			return err
 		})
-		s.Resource = typedtest.New(t, Package(), "NodeGroup", awsapi.New(aws.Config(), awsapi.Tuning{}))
+		s.Resource = typedtest.New(t, Package(), "NodeGroup", awsapi.New(aws.Config(), awsapi.Tuning{ClusterTransport: s.eks.Kubernetes}))
 		s.program = typedtest.Values{
 			"clusterName": "prod", "nodeRoleArn": s.eks.Role("eks-nodes"), "subnetIds": []any{simeks.Subnets()[0]}, "poll": "2m", "noDrain": true,
 			"scaling": typedtest.Values{"minSize": 1, "maxSize": 20, "desiredSize": 2},
