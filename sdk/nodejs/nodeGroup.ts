@@ -8,7 +8,25 @@ import * as enums from "./types/enums";
 import * as utilities from "./utilities";
 
 /**
- * An EKS managed node group whose launch settings really reach its nodes. A change that EKS cannot make in place creates the new group first, and moves the pods to it within their budgets. Import it by `CLUSTER/NAME`, `CLUSTER:NAME` or its ARN.
+ * An EKS managed node group whose launch settings really reach its nodes. A deploy asks EKS for the update, waits for it,
+ * and checks what the instances run. A change that EKS cannot make in place creates the new group first, and moves the
+ * pods to it within their disruption budgets.
+ *
+ * ## Example Usage
+ *
+ * ```typescript
+ * new evenkeel.NodeGroup("general", {
+ *     clusterName: cluster.name,
+ *     nodeRoleArn: role.arn,
+ *     subnetIds,
+ *     scaling: { minSize: 2, maxSize: 20 },
+ *     launchTemplate: { id: template.id, version: template.latestVersion },
+ * });
+ * ```
+ *
+ * ## Import
+ *
+ * The id is `CLUSTER/NAME`, `CLUSTER:NAME` or the group's ARN.
  */
 export class NodeGroup extends pulumi.CustomResource {
     /**
@@ -71,6 +89,10 @@ export class NodeGroup extends pulumi.CustomResource {
      * The EKS cluster.
      */
     declare public readonly clusterName: pulumi.Output<string>;
+    /**
+     * The kubeconfig's context, in place of its current one.
+     */
+    declare public readonly context: pulumi.Output<string | undefined>;
     /**
      * The root disk in GiB, for a group with neither launch nor launchTemplate. A change replaces the group.
      */
@@ -188,6 +210,7 @@ export class NodeGroup extends pulumi.CustomResource {
             resourceInputs["autoscalerTags"] = args?.autoscalerTags;
             resourceInputs["capacityType"] = args?.capacityType;
             resourceInputs["clusterName"] = args?.clusterName;
+            resourceInputs["context"] = args?.context;
             resourceInputs["diskSize"] = args?.diskSize;
             resourceInputs["drainTimeout"] = args?.drainTimeout;
             resourceInputs["forceDrain"] = args?.forceDrain;
@@ -220,6 +243,7 @@ export class NodeGroup extends pulumi.CustomResource {
             resourceInputs["autoscalerTags"] = undefined /*out*/;
             resourceInputs["capacityType"] = undefined /*out*/;
             resourceInputs["clusterName"] = undefined /*out*/;
+            resourceInputs["context"] = undefined /*out*/;
             resourceInputs["diskSize"] = undefined /*out*/;
             resourceInputs["drainTimeout"] = undefined /*out*/;
             resourceInputs["forceDrain"] = undefined /*out*/;
@@ -271,6 +295,10 @@ export interface NodeGroupArgs {
      * The EKS cluster.
      */
     clusterName: pulumi.Input<string>;
+    /**
+     * The kubeconfig's context, in place of its current one.
+     */
+    context?: pulumi.Input<string | undefined>;
     /**
      * The root disk in GiB, for a group with neither launch nor launchTemplate. A change replaces the group.
      */

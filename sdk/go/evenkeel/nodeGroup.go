@@ -12,7 +12,15 @@ import (
 	"github.com/pulumi/pulumi/sdk/v3/go/pulumi"
 )
 
-// An EKS managed node group whose launch settings really reach its nodes. A change that EKS cannot make in place creates the new group first, and moves the pods to it within their budgets. Import it by `CLUSTER/NAME`, `CLUSTER:NAME` or its ARN.
+// An EKS managed node group whose launch settings really reach its nodes. A deploy asks EKS for the update, waits for it,
+// and checks what the instances run. A change that EKS cannot make in place creates the new group first, and moves the
+// pods to it within their disruption budgets.
+//
+// ## Example Usage
+//
+// ## Import
+//
+// The id is `CLUSTER/NAME`, `CLUSTER:NAME` or the group's ARN.
 type NodeGroup struct {
 	pulumi.CustomResourceState
 
@@ -28,6 +36,8 @@ type NodeGroup struct {
 	CapacityType pulumi.StringOutput `pulumi:"capacityType"`
 	// The EKS cluster.
 	ClusterName pulumi.StringOutput `pulumi:"clusterName"`
+	// The kubeconfig's context, in place of its current one.
+	Context pulumi.StringPtrOutput `pulumi:"context"`
 	// The root disk in GiB, for a group with neither launch nor launchTemplate. A change replaces the group.
 	DiskSize pulumi.IntPtrOutput `pulumi:"diskSize"`
 	// In a replacement, how long the drain of the old group may go on with no pod leaving. Defaults to `15m`.
@@ -146,6 +156,8 @@ type nodeGroupArgs struct {
 	CapacityType *NodeGroupCapacityType `pulumi:"capacityType"`
 	// The EKS cluster.
 	ClusterName string `pulumi:"clusterName"`
+	// The kubeconfig's context, in place of its current one.
+	Context *string `pulumi:"context"`
 	// The root disk in GiB, for a group with neither launch nor launchTemplate. A change replaces the group.
 	DiskSize *int `pulumi:"diskSize"`
 	// In a replacement, how long the drain of the old group may go on with no pod leaving. Defaults to `15m`.
@@ -198,6 +210,8 @@ type NodeGroupArgs struct {
 	CapacityType NodeGroupCapacityTypePtrInput
 	// The EKS cluster.
 	ClusterName pulumi.StringInput
+	// The kubeconfig's context, in place of its current one.
+	Context pulumi.StringPtrInput
 	// The root disk in GiB, for a group with neither launch nor launchTemplate. A change replaces the group.
 	DiskSize pulumi.IntPtrInput
 	// In a replacement, how long the drain of the old group may go on with no pod leaving. Defaults to `15m`.
@@ -355,6 +369,11 @@ func (o NodeGroupOutput) CapacityType() pulumi.StringOutput {
 // The EKS cluster.
 func (o NodeGroupOutput) ClusterName() pulumi.StringOutput {
 	return o.ApplyT(func(v *NodeGroup) pulumi.StringOutput { return v.ClusterName }).(pulumi.StringOutput)
+}
+
+// The kubeconfig's context, in place of its current one.
+func (o NodeGroupOutput) Context() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *NodeGroup) pulumi.StringPtrOutput { return v.Context }).(pulumi.StringPtrOutput)
 }
 
 // The root disk in GiB, for a group with neither launch nor launchTemplate. A change replaces the group.

@@ -28,6 +28,7 @@ class NodeGroupArgs:
                  ami_type: pulumi.Input[Optional[_builtins.str]] = None,
                  autoscaler_tags: pulumi.Input[Optional[_builtins.bool]] = None,
                  capacity_type: pulumi.Input[Optional['NodeGroupCapacityType']] = None,
+                 context: pulumi.Input[Optional[_builtins.str]] = None,
                  disk_size: pulumi.Input[Optional[_builtins.int]] = None,
                  drain_timeout: pulumi.Input[Optional[_builtins.str]] = None,
                  force_drain: pulumi.Input[Optional[_builtins.bool]] = None,
@@ -55,6 +56,7 @@ class NodeGroupArgs:
         :param pulumi.Input[_builtins.str] ami_type: Which of EKS's images to run, such as AL2023_ARM_64_STANDARD. Leave it out with a custom image. A change replaces the group.
         :param pulumi.Input[_builtins.bool] autoscaler_tags: Put Cluster Autoscaler's discovery tags, and node-template tags for the labels and taints, on the Auto Scaling group.
         :param pulumi.Input['NodeGroupCapacityType'] capacity_type: How the instances are bought. A change replaces the group.
+        :param pulumi.Input[_builtins.str] context: The kubeconfig's context, in place of its current one.
         :param pulumi.Input[_builtins.int] disk_size: The root disk in GiB, for a group with neither launch nor launchTemplate. A change replaces the group.
         :param pulumi.Input[_builtins.str] drain_timeout: In a replacement, how long the drain of the old group may go on with no pod leaving. Defaults to `15m`.
         :param pulumi.Input[_builtins.bool] force_drain: Delete pods that their disruption budgets keep from being evicted in time.
@@ -83,6 +85,8 @@ class NodeGroupArgs:
             pulumi.set(__self__, "autoscaler_tags", autoscaler_tags)
         if capacity_type is not None:
             pulumi.set(__self__, "capacity_type", capacity_type)
+        if context is not None:
+            pulumi.set(__self__, "context", context)
         if disk_size is not None:
             pulumi.set(__self__, "disk_size", disk_size)
         if drain_timeout is not None:
@@ -191,6 +195,18 @@ class NodeGroupArgs:
     @capacity_type.setter
     def capacity_type(self, value: pulumi.Input[Optional['NodeGroupCapacityType']]):
         pulumi.set(self, "capacity_type", value)
+
+    @_builtins.property
+    @pulumi.getter
+    def context(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The kubeconfig's context, in place of its current one.
+        """
+        return pulumi.get(self, "context")
+
+    @context.setter
+    def context(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "context", value)
 
     @_builtins.property
     @pulumi.getter(name="diskSize")
@@ -419,6 +435,7 @@ class NodeGroup(pulumi.CustomResource):
                  autoscaler_tags: pulumi.Input[Optional[_builtins.bool]] = None,
                  capacity_type: pulumi.Input[Optional['NodeGroupCapacityType']] = None,
                  cluster_name: pulumi.Input[Optional[_builtins.str]] = None,
+                 context: pulumi.Input[Optional[_builtins.str]] = None,
                  disk_size: pulumi.Input[Optional[_builtins.int]] = None,
                  drain_timeout: pulumi.Input[Optional[_builtins.str]] = None,
                  force_drain: pulumi.Input[Optional[_builtins.bool]] = None,
@@ -441,7 +458,25 @@ class NodeGroup(pulumi.CustomResource):
                  version: pulumi.Input[Optional[_builtins.str]] = None,
                  __props__=None):
         """
-        An EKS managed node group whose launch settings really reach its nodes. A change that EKS cannot make in place creates the new group first, and moves the pods to it within their budgets. Import it by `CLUSTER/NAME`, `CLUSTER:NAME` or its ARN.
+        An EKS managed node group whose launch settings really reach its nodes. A deploy asks EKS for the update, waits for it,
+        and checks what the instances run. A change that EKS cannot make in place creates the new group first, and moves the
+        pods to it within their disruption budgets.
+
+        ## Example Usage
+
+        ```python
+        evenkeel.NodeGroup("general",
+            cluster_name=cluster.name,
+            node_role_arn=role.arn,
+            subnet_ids=subnet_ids,
+            scaling={"min_size": 2, "max_size": 20},
+            launch_template={"id": template.id, "version": template.latest_version})
+        ```
+
+        ## Import
+
+        The id is `CLUSTER/NAME`, `CLUSTER:NAME` or the group's ARN.
+
 
         :param str resource_name: The name of the resource.
         :param pulumi.ResourceOptions opts: Options for the resource.
@@ -449,6 +484,7 @@ class NodeGroup(pulumi.CustomResource):
         :param pulumi.Input[_builtins.bool] autoscaler_tags: Put Cluster Autoscaler's discovery tags, and node-template tags for the labels and taints, on the Auto Scaling group.
         :param pulumi.Input['NodeGroupCapacityType'] capacity_type: How the instances are bought. A change replaces the group.
         :param pulumi.Input[_builtins.str] cluster_name: The EKS cluster.
+        :param pulumi.Input[_builtins.str] context: The kubeconfig's context, in place of its current one.
         :param pulumi.Input[_builtins.int] disk_size: The root disk in GiB, for a group with neither launch nor launchTemplate. A change replaces the group.
         :param pulumi.Input[_builtins.str] drain_timeout: In a replacement, how long the drain of the old group may go on with no pod leaving. Defaults to `15m`.
         :param pulumi.Input[_builtins.bool] force_drain: Delete pods that their disruption budgets keep from being evicted in time.
@@ -477,7 +513,25 @@ class NodeGroup(pulumi.CustomResource):
                  args: NodeGroupArgs,
                  opts: Optional[pulumi.ResourceOptions] = None):
         """
-        An EKS managed node group whose launch settings really reach its nodes. A change that EKS cannot make in place creates the new group first, and moves the pods to it within their budgets. Import it by `CLUSTER/NAME`, `CLUSTER:NAME` or its ARN.
+        An EKS managed node group whose launch settings really reach its nodes. A deploy asks EKS for the update, waits for it,
+        and checks what the instances run. A change that EKS cannot make in place creates the new group first, and moves the
+        pods to it within their disruption budgets.
+
+        ## Example Usage
+
+        ```python
+        evenkeel.NodeGroup("general",
+            cluster_name=cluster.name,
+            node_role_arn=role.arn,
+            subnet_ids=subnet_ids,
+            scaling={"min_size": 2, "max_size": 20},
+            launch_template={"id": template.id, "version": template.latest_version})
+        ```
+
+        ## Import
+
+        The id is `CLUSTER/NAME`, `CLUSTER:NAME` or the group's ARN.
+
 
         :param str resource_name: The name of the resource.
         :param NodeGroupArgs args: The arguments to use to populate this resource's properties.
@@ -498,6 +552,7 @@ class NodeGroup(pulumi.CustomResource):
                  autoscaler_tags: pulumi.Input[Optional[_builtins.bool]] = None,
                  capacity_type: pulumi.Input[Optional['NodeGroupCapacityType']] = None,
                  cluster_name: pulumi.Input[Optional[_builtins.str]] = None,
+                 context: pulumi.Input[Optional[_builtins.str]] = None,
                  disk_size: pulumi.Input[Optional[_builtins.int]] = None,
                  drain_timeout: pulumi.Input[Optional[_builtins.str]] = None,
                  force_drain: pulumi.Input[Optional[_builtins.bool]] = None,
@@ -533,6 +588,7 @@ class NodeGroup(pulumi.CustomResource):
             if cluster_name is None and not opts.urn:
                 raise TypeError("Missing required property 'cluster_name'")
             __props__.__dict__["cluster_name"] = cluster_name
+            __props__.__dict__["context"] = context
             __props__.__dict__["disk_size"] = disk_size
             __props__.__dict__["drain_timeout"] = drain_timeout
             __props__.__dict__["force_drain"] = force_drain
@@ -592,6 +648,7 @@ class NodeGroup(pulumi.CustomResource):
         __props__.__dict__["autoscaler_tags"] = None
         __props__.__dict__["capacity_type"] = None
         __props__.__dict__["cluster_name"] = None
+        __props__.__dict__["context"] = None
         __props__.__dict__["disk_size"] = None
         __props__.__dict__["drain_timeout"] = None
         __props__.__dict__["force_drain"] = None
@@ -670,6 +727,14 @@ class NodeGroup(pulumi.CustomResource):
         The EKS cluster.
         """
         return pulumi.get(self, "cluster_name")
+
+    @_builtins.property
+    @pulumi.getter
+    def context(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        The kubeconfig's context, in place of its current one.
+        """
+        return pulumi.get(self, "context")
 
     @_builtins.property
     @pulumi.getter(name="diskSize")
