@@ -27,6 +27,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/elasticloadbalancingv2"
 	"github.com/aws/aws-sdk-go-v2/service/iam"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
+	"github.com/aws/smithy-go/logging"
 )
 
 const (
@@ -122,6 +123,8 @@ func (role AssumeRole) apply(options *stscreds.AssumeRoleOptions) {
 func New(cfg aws.Config, tuning Tuning) *Session {
 	logger := cmp.Or(tuning.Logger, slog.New(slog.DiscardHandler))
 	watched := cfg.Copy()
+	watched.HTTPClient = plainBodies{cmp.Or[aws.HTTPClient](cfg.HTTPClient, awshttp.NewBuildableClient())}
+	watched.Logger = logging.Nop{}
 	watched.Retryer = func() aws.Retryer {
 		return retry.NewStandard(func(options *retry.StandardOptions) {
 			options.MaxAttempts = maxAttempts

@@ -15,7 +15,8 @@ import (
 type clusterSpec struct {
 	// Pods is how many each of the first nodes holds.
 	Pods int
-	// BlockedFor is how long a budget guards the pods of the first node to be drained.
+	// BlockedFor is how long a budget guards the pods of the first Guarded nodes to be drained.
+	Guarded         int
 	BlockedFor      time.Duration
 	DownAt, DownFor time.Duration
 }
@@ -31,7 +32,7 @@ type fakeCluster struct {
 	pods    map[string]int
 	marks   map[string]rollout.Mark
 	up      []string
-	blocked string
+	blocked []string
 	moves   int
 }
 
@@ -56,7 +57,7 @@ func (f *fakeCluster) reach(ctx context.Context) error {
 }
 
 func (f *fakeCluster) isBlocked(id string) bool {
-	return id == f.blocked && time.Since(f.began) < f.BlockedFor
+	return slices.Contains(f.blocked, id) && time.Since(f.began) < f.BlockedFor
 }
 
 func (f *fakeCluster) Observe(ctx context.Context, ids []string) (map[string]rollout.Node, error) {
@@ -99,8 +100,8 @@ func (f *fakeCluster) Evict(ctx context.Context, ids []string, force bool) error
 	if err := f.reach(ctx); err != nil {
 		return err
 	}
-	if f.blocked == "" {
-		f.blocked = ids[0]
+	if len(f.blocked) < f.Guarded && !slices.Contains(f.blocked, ids[0]) {
+		f.blocked = append(f.blocked, ids[0])
 	}
 	open := slices.DeleteFunc(slices.Clone(f.up), func(id string) bool { return f.marks[id] == rollout.Draining })
 	for _, id := range ids {

@@ -56,7 +56,7 @@ func (p *planner) reviewDrains(members []*member) (candidates, stuck []*member) 
 		if p.policy.ForceDrain {
 			limit *= 2
 		}
-		if d.spent >= limit && m.node.Pods > 0 {
+		if d.spent >= limit && !m.isEmpty() {
 			stuck = append(stuck, m)
 		} else {
 			candidates = append(candidates, m)
@@ -109,8 +109,11 @@ func (p *planner) drain(chosen []*member) bool {
 	if len(busy) == 0 {
 		return false
 	}
-	first := busy[0]
-	return p.waitBusy(fmt.Sprintf("%s to drain (%s: %s)", Count(len(busy), "node"), first.node.Name, cmp.Or(first.node.Blocked, Count(first.node.Pods, "pod")+" left")))
+	first, state := busy[0].node, "being cordoned"
+	if first.Mark == Draining {
+		state = cmp.Or(first.Blocked, Count(first.Pods, "pod")+" left")
+	}
+	return p.waitBusy(fmt.Sprintf("%s to drain (%s: %s)", Count(len(busy), "node"), first.Name, state))
 }
 
 // markNodes asks for the marks that differ from those seen, and reports whether there are any.
@@ -149,7 +152,7 @@ func (p *planner) giveUpDrains(stuck []*member) bool {
 	reasons := make([]string, len(stuck))
 	for i, m := range stuck {
 		reasons[i] = fmt.Sprintf("node %s (%s) did not drain in %s: %s", m.node.Name, m.ID, p.policy.DrainTimeout,
-			cmp.Or(m.node.Blocked, m.drain.blocked, Count(m.node.Pods, "pod")+" would not end"))
+			cmp.Or(m.drain.blocked, Count(m.drain.pods, "pod")+" would not end"))
 	}
 	p.unmarkNodes()
 	return p.halt(errors.New(strings.Join(reasons, "; ")))

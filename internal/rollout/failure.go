@@ -10,6 +10,7 @@ import (
 // fail turns back, or stops where there is no way back. The next look acts on the new course.
 func (p *planner) fail(cause string) bool {
 	j := &p.journal
+	cause = strings.TrimSuffix(cause, ".")
 	_, backMissing := p.Group.Launch.With(j.Back).unreadable(p.Catalog)
 	switch {
 	case j.Course == Back:

@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -18,10 +19,9 @@ func (p *planner) finish() bool {
 	case p.unmarkNodes():
 		p.out.Soon = true
 		return p.wait("our marks to leave the nodes")
-	case p.restoreSizes():
+	case p.handBack():
+		p.out.Want.Fresh = len(p.census.leaving) == 0
 		return true
-	case len(j.Suspended) > 0:
-		return p.act(Resume{Processes: j.Suspended})
 	case j.Course != Stop && len(p.census.leaving) > 0:
 		// Connection draining and lifecycle hooks have AWS's own time limits.
 		first := p.census.leaving[0]
@@ -32,6 +32,12 @@ func (p *planner) finish() bool {
 	}
 	p.conclude(held)
 	return true
+}
+
+// handBack restores the limits and the processes, and reports whether either needed it.
+func (p *planner) handBack() bool {
+	resized := p.restoreSizes()
+	return len(p.journal.Suspended) > 0 && p.act(Resume{Processes: p.journal.Suspended}) || resized
 }
 
 // restoreSizes puts min and max back. A limit that somebody else has set since is already the owner's.
@@ -58,10 +64,7 @@ func (p *planner) conclude(held []*member) {
 	if j.Course == Forward || j.Abandoned.pending(launch) == nil {
 		j.Abandoned = Abandoned{}
 	}
-	cause := j.Cause
-	if cause == "" {
-		cause = "an earlier run failed"
-	}
+	cause := cmp.Or(j.Cause, "an earlier run failed")
 	now := p.Catalog.Ref(launch.Base).String()
 	switch j.Course {
 	case Forward:

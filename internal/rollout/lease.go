@@ -119,7 +119,7 @@ func (k *keeper) claim(ctx context.Context, seen lease, now time.Time) (standing
 	return lagging, nil
 }
 
-// save stores the journal if it has changed, and renews the lease when half of it has run.
+// save stores the journal if it has changed, and renews the lease three polls before it lapses.
 func (k *keeper) save(ctx context.Context, journal Journal, now time.Time) error {
 	tags := journal.Tags()
 	if !journal.Active() || maps.Equal(tags, k.written) {
@@ -130,7 +130,7 @@ func (k *keeper) save(ctx context.Context, journal Journal, now time.Time) error
 }
 
 func (k *keeper) renew(ctx context.Context, now time.Time) error {
-	if !k.claimed || now.Sub(k.writtenAt) < k.policy.leaseTerm()/2 {
+	if !k.claimed || now.Sub(k.writtenAt) < k.policy.leaseTerm()-3*k.policy.Poll {
 		return nil
 	}
 	return k.write(ctx, k.written, now)

@@ -36,7 +36,7 @@ type Node struct {
 	// Unready says why the Node does not count, and is empty when it does. Cordons play no part in it.
 	Unready string
 	Mark    Mark
-	// Pods counts the pods that must still leave before the instance may end.
+	// Pods counts the pods that must still leave before the instance may end. It and Blocked are known only while Draining.
 	Pods int
 	// Blocked names the pod, and the budget if there is one, that holds up the drain.
 	Blocked string

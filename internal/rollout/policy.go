@@ -152,7 +152,7 @@ func (p Policy) Problems() []Problem {
 func (p Policy) settle() time.Duration { return 6 * p.Poll }
 
 // leaseTerm is how long a runner that has gone quiet keeps the group.
-func (p Policy) leaseTerm() time.Duration { return 12 * p.Poll }
+func (p Policy) leaseTerm() time.Duration { return 18 * p.Poll }
 
 // floor is the ready capacity that no act of ours may go below.
 func (p Policy) floor(desired int) int { return max(0, desired-p.MaxUnavailable.RoundedDown(desired)) }

@@ -122,13 +122,7 @@ func cutoffFor(journal Journal, intent Intent) time.Time {
 
 func outdatedMembers(snapshot Snapshot, launch Launch, cutoff time.Time) []Instance {
 	judge := newJudge(launch, snapshot.Catalog, cutoff)
-	var outdated []Instance
-	for _, instance := range snapshot.Group.Instances {
-		if instance.isCapacity() && judge.find(instance).outdated() {
-			outdated = append(outdated, instance)
-		}
-	}
-	return outdated
+	return slices.DeleteFunc(slices.Clone(snapshot.Group.Instances), func(i Instance) bool { return !i.isCapacity() || !judge.find(i).outdated() })
 }
 
 func protectedIDs(instances []Instance) (ids []string) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -231,16 +232,15 @@ func ObserveNodes(ctx context.Context, nodes Nodes, snapshot *Snapshot) error {
 // carryOut writes the journal, then takes the actions in order until one fails.
 func (r *run) carryOut(ctx context.Context, actions []Action) error {
 	if err := r.keeper.save(ctx, r.state.Journal, time.Now()); err != nil {
-		for _, action := range actions {
-			r.state = r.state.NotActed(action)
-		}
+		r.retract(actions)
 		return err
 	}
-	for _, action := range actions {
+	for i, action := range actions {
 		if err := action.apply(ctx, r.Ports); err != nil {
-			if !mayHaveActed(err) {
-				r.state = r.state.NotActed(action)
+			if mayHaveActed(err) {
+				i++
 			}
+			r.retract(actions[i:])
 			return err
 		}
 		r.state = r.state.Acted(action)
@@ -251,6 +251,12 @@ func (r *run) carryOut(ctx context.Context, actions []Action) error {
 		}
 	}
 	return nil
+}
+
+func (r *run) retract(actions []Action) {
+	for _, action := range actions {
+		r.state = r.state.NotActed(action)
+	}
 }
 
 // conclude removes the journal, which is the last write of a roll.
@@ -321,7 +327,7 @@ type UnfinishedError struct {
 }
 
 func (e *UnfinishedError) Error() string {
-	return fmt.Sprintf("%v. The roll is unfinished: run it again to resume, or end it with `evenkeel abort %s`", e.Cause, ShellWord(e.Group))
+	return fmt.Sprintf("%s. The roll is unfinished: run it again to resume, or end it with `evenkeel abort %s`", strings.TrimSuffix(e.Cause.Error(), "."), ShellWord(e.Group))
 }
 
 func (e *UnfinishedError) Unwrap() error { return e.Cause }

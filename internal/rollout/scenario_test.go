@@ -127,7 +127,7 @@ func drawScenario(t *rapid.T) scenario {
 		s.Rival, s.RivalAt = rival(rapid.IntRange(1, int(blindRival)).Draw(t, "rival kind")), seconds(t, "rival at", 60)
 	}
 	if oneIn(t, 4, "nodes") {
-		s.Cluster = &clusterSpec{Pods: rapid.IntRange(0, 3).Draw(t, "pods"), BlockedFor: seconds(t, "blocked", 100), DownAt: seconds(t, "down at", 200), DownFor: seconds(t, "down for", 90)}
+		s.Cluster = &clusterSpec{Pods: rapid.IntRange(0, 3).Draw(t, "pods"), Guarded: rapid.IntRange(0, 2).Draw(t, "guarded"), BlockedFor: seconds(t, "blocked", 100), DownAt: seconds(t, "down at", 200), DownFor: seconds(t, "down for", 90)}
 	}
 	return s
 }

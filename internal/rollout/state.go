@@ -76,19 +76,22 @@ func (s State) Acted(action Action) State {
 
 // NotActed returns the state once an action is known not to have been carried out.
 func (s State) NotActed(action Action) State {
-	if s.Journal.Unconfirmed {
-		s.Journal.Held, s.Journal.Unconfirmed = s.Journal.Before, false
-	}
 	var spared []string
+	resizes := false
 	switch action := action.(type) {
+	case Resize:
+		resizes = true
 	case Terminate:
-		spared = action.IDs
+		spared, resizes = action.IDs, action.Decrement
 	case TerminateWarm:
 		spared = action.IDs
 	case Repoint:
 		s.memory.repointedAt = time.Time{}
 	case Suspend:
 		s.memory.suspendedAt = time.Time{}
+	}
+	if resizes {
+		s.Journal.Held, s.Journal.Unconfirmed = s.Journal.Before, false
 	}
 	s.memory.records = maps.Clone(s.memory.records)
 	for _, id := range spared {

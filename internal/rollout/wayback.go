@@ -12,7 +12,7 @@ import (
 func wayBack(snapshot Snapshot, launch Launch) (Target, string) {
 	// The key is the id of an override's own template, or empty for the base.
 	readyBySlot := map[string]map[Source]int{}
-	var ready []Instance
+	ready := make([]Instance, 0, len(snapshot.Group.Instances))
 	for _, instance := range snapshot.Group.Instances {
 		if snapshot.unready(instance) != "" {
 			continue

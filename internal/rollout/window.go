@@ -16,7 +16,7 @@ func (p *planner) replace() bool {
 		return false
 	}
 	p.noticeCanary()
-	if p.suspendProcesses() || p.surge(victims) || p.awaitScaleIn() {
+	if suspended := p.suspendProcesses(); p.surge(victims) || suspended || p.awaitScaleIn() {
 		return true
 	}
 	if !p.retire(victims, p.withinFloor) && !p.awaitNew() {
