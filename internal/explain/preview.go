@@ -126,7 +126,7 @@ type preludeEvent struct {
 }
 
 type summaryEvent struct {
-	ResourceChanges map[Op]int `json:"resourceChanges"`
+	ResourceChanges map[Op]value `json:"resourceChanges"`
 	Result          string     `json:"result"`
 }
 

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json"
@@ -231,9 +232,11 @@ func (r *reader) addStep(s step) {
 	r.preview.addStep(s)
 }
 
-func (r *reader) addSummary(changes map[Op]int) {
+func (r *reader) addSummary(changes map[Op]value) {
 	for op, count := range changes {
-		r.promised[op] += count
+		// Tools that rewrite JSON turn 6 into 6.0. Anything less like a number promises nothing.
+		number, _ := strconv.ParseFloat(count.text(), 64)
+		r.promised[op] += int(number)
 	}
 }
 

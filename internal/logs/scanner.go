@@ -78,7 +78,7 @@ func (s *scanner) scan(source io.Reader) error {
 			}
 			line, long = long, long[:0]
 		}
-		if err := s.line(bytes.TrimSuffix(line, []byte("\n"))); err != nil {
+		if err := s.line(bytes.TrimRight(line, " \n")); err != nil {
 			return fmt.Errorf("line %d: %w", number, err)
 		}
 		if number++; err != nil {
