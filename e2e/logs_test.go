@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"encoding/json"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -75,7 +74,7 @@ func TestLogsRedactsARealRun(t *testing.T) {
 	stack := pulumitest.New(t, tools.Env(t, "http://127.0.0.1:1"))
 	stack.Run("config", "set", "--secret", "word", "hunter-config").OK()
 	stack.Run("config", "set", "kubernetes:kubeconfig", plane.Kubeconfig).OK()
-	stack.Program(fmt.Sprintf(`
+	stack.Program(`
 config:
   word: {type: string, secret: true}
 resources:
@@ -90,21 +89,23 @@ resources:
       data: {d: aHVudGVyLWRhdGE=}
   invalid:
     type: kubernetes:core/v1:ConfigMap
-    properties: {metadata: {name: %q}}
+    properties: {metadata: {name: Not Valid}}
     options: {dependsOn: ["${settings}", "${login}"]}
-`, "Not Valid")).Up("-v=9", "--logflow").Fails("Not Valid")
+`).Up("-v=9", "--logflow").Fails("Not Valid")
 
 	if summary := logsSummary(t, stack.Env, ""); !slices.ContainsFunc(summary.Errors, func(m *logs.Message) bool { return strings.Contains(m.Text, "Not Valid") }) {
 		t.Errorf("the error is missing from %+v", summary.Errors)
 	}
 	verbose, _ := runOffline(t, stack.Env, "", "logs", "--full")
 	decrypted := stack.Run("logs", "decrypt", "--latest").OK().Stdout
-	if !strings.Contains(decrypted, "hunter-") {
-		t.Fatal("the raw log holds no secret, so this test shows nothing")
+	// Pulumi writes whole inputs, secrets included, in base64 after this mark.
+	const encodedInputs = "cHVsdW1pUH"
+	if !strings.Contains(decrypted, encodedInputs) || !strings.Contains(verbose, "password:[redacted]") {
+		t.Fatal("the raw logs hold no secret, so this test shows nothing")
 	}
 	automatic, _ := runOffline(t, stack.Env, decrypted, "logs", "--full", "-")
 	for line := range strings.Lines(verbose + automatic) {
-		if strings.Contains(line, "hunter-") || strings.Contains(line, "aHVudGVyL") {
+		if strings.Contains(line, "hunter-") || strings.Contains(line, "aHVudGVyL") || strings.Contains(line, encodedInputs) {
 			t.Errorf("a secret shows in: %s", line)
 		}
 	}

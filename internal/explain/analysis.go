@@ -148,6 +148,9 @@ func (a *analysis) trace() {
 		}
 	}
 	for _, r := range a.preview.resources {
+		if r.urn.IsDefaultProvider() {
+			continue // only an event log shows that an old one goes, as it does with every upgrade
+		}
 		if r.op == OpDelete {
 			a.report.Resources = append(a.report.Resources, newChange(r, OpDelete, r.before))
 		}
@@ -162,7 +165,7 @@ func (a *analysis) include(r *resource) {
 		return
 	}
 	change := newChange(r, r.op, r.before)
-	change.Hidden = a.hidden[r.urn] != nil || (r.urn.IsDefaultProvider() && r.before.Parent == "" && r.after.Parent == "")
+	change.Hidden = r.urn.IsDefaultProvider() || a.hidden[r.urn] != nil
 	a.changes[r.urn] = change
 	a.report.Resources = append(a.report.Resources, change)
 }

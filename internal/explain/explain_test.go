@@ -180,6 +180,7 @@ var scenarios = map[string]struct {
 		exported: []string{`{"urn":"@a"}`, `{"urn":"@default_1","inputs":{"context":"a","namespace":"same"}}`},
 		roots:    []string{"default_2(context): a"},
 	},
+	"an old default provider goes with an upgrade": {steps: []string{stepOf(OpDelete, "default_1", "", "", "")}, says: "Nothing is replaced.\n"},
 	"a resource moves to a provider that exists": {
 		steps: []string{moves("a", "default", "k8s")},
 		roots: []string{"a(provider):"}, says: "changes from default to k8s",

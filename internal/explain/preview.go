@@ -127,7 +127,7 @@ type preludeEvent struct {
 
 type summaryEvent struct {
 	ResourceChanges map[Op]value `json:"resourceChanges"`
-	Result          string     `json:"result"`
+	Result          string       `json:"result"`
 }
 
 type diagnostic struct {

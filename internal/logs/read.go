@@ -59,7 +59,7 @@ func Read(ctx context.Context, selection Selection, options Options) (*Summary, 
 	}
 	switch {
 	case len(r.seen) == 0 && encrypted != nil:
-		return nil, encrypted
+		return nil, fmt.Errorf("%w%s", encrypted, strings.Join(append([]string{""}, selection.notes...), "\n"))
 	case len(r.seen) == 0:
 		return nil, fmt.Errorf("the input is empty or holds no log records; %s", howToLog)
 	case r.recognised == 0:
