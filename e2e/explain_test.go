@@ -54,8 +54,8 @@ func TestExplainFreshPreviews(t *testing.T) {
 	}
 }
 
-// runOffline runs a command of the CLI in the stack's environment, and requires success.
-func runOffline(t *testing.T, env []string, stdin string, args ...string) (stdout, stderr string) {
+// runEvenkeel runs a command of the CLI in the stack's environment, and requires success.
+func runEvenkeel(t *testing.T, env []string, stdin string, args ...string) (stdout, stderr string) {
 	t.Helper()
 	var out, errOut strings.Builder
 	command := exec.CommandContext(t.Context(), tools.Evenkeel(t), args...)
@@ -91,7 +91,7 @@ func (w *explainWorld) expect(roots ...string) explain.Report {
 	}
 	var report explain.Report
 	for _, input := range []struct{ form, text string }{{"the event log", string(events)}, {"the JSON", preview.Output}} {
-		stdout, _ := runOffline(w.t, w.Env, input.text, "explain", "--json", "--stack-export", export)
+		stdout, _ := runEvenkeel(w.t, w.Env, input.text, "explain", "--json", "--stack-export", export)
 		report = explain.Report{}
 		if err := json.Unmarshal([]byte(stdout), &report); err != nil {
 			w.t.Fatal(err)
@@ -177,7 +177,7 @@ resources:
 	w.expect("default(context): one two")
 
 	w.Env = append(w.Env, "PULUMI_ENABLE_STREAMING_JSON_PREVIEW=true")
-	if text, _ := runOffline(w.t, w.Env, w.Preview("--json").OK().Stdout, "explain"); !strings.Contains(text, "2 replacements from 1 root cause") ||
+	if text, _ := runEvenkeel(w.t, w.Env, w.Preview("--json").OK().Stdout, "explain"); !strings.Contains(text, "2 replacements from 1 root cause") ||
 		!strings.Contains(text, "hides the steps of default providers") {
 		w.t.Errorf("from streamed events with no export:\n%s", text)
 	}

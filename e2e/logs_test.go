@@ -17,7 +17,7 @@ import (
 
 func logsSummary(t *testing.T, env []string, stdin string, args ...string) (summary logs.Summary) {
 	t.Helper()
-	stdout, _ := runOffline(t, env, stdin, append([]string{"logs", "--json"}, args...)...)
+	stdout, _ := runEvenkeel(t, env, stdin, append([]string{"logs", "--json"}, args...)...)
 	if err := json.Unmarshal([]byte(stdout), &summary); err != nil {
 		t.Fatal(err)
 	}
@@ -64,7 +64,7 @@ func TestLogsReadsBothFronts(t *testing.T) {
 	}
 
 	w.aws.AddVersion("web", sim.Image(simtest.OldImage))
-	_, stderr := runOffline(t, w.Env, "", "roll", "web", "--yes", "--poll=100ms", "-v")
+	_, stderr := runEvenkeel(t, w.Env, "", "roll", "web", "--yes", "--poll=100ms", "-v")
 	logsShowRoll(t, logsSummary(t, w.Env, stderr, "-"), "evenkeel", w.aws.Writes()[len(byProvider):])
 }
 
@@ -96,14 +96,14 @@ resources:
 	if summary := logsSummary(t, stack.Env, ""); !slices.ContainsFunc(summary.Errors, func(m *logs.Message) bool { return strings.Contains(m.Text, "Not Valid") }) {
 		t.Errorf("the error is missing from %+v", summary.Errors)
 	}
-	verbose, _ := runOffline(t, stack.Env, "", "logs", "--full")
+	verbose, _ := runEvenkeel(t, stack.Env, "", "logs", "--full")
 	decrypted := stack.Run("logs", "decrypt", "--latest").OK().Stdout
 	// Pulumi writes whole inputs, secrets included, in base64 after this mark.
 	const encodedInputs = "cHVsdW1pUH"
 	if !strings.Contains(decrypted, encodedInputs) || !strings.Contains(verbose, "password:[redacted]") {
 		t.Fatal("the raw logs hold no secret, so this test shows nothing")
 	}
-	automatic, _ := runOffline(t, stack.Env, decrypted, "logs", "--full", "-")
+	automatic, _ := runEvenkeel(t, stack.Env, decrypted, "logs", "--full", "-")
 	for line := range strings.Lines(verbose + automatic) {
 		if strings.Contains(line, "hunter-") || strings.Contains(line, "aHVudGVyL") || strings.Contains(line, encodedInputs) {
 			t.Errorf("a secret shows in: %s", line)

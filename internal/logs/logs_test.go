@@ -97,8 +97,8 @@ func TestSamplesInEveryForm(t *testing.T) {
 		t.Error(diff)
 	}
 	for name, save := range map[string]func(string) string{
-		"plain": func(text string) string { return text },
-		"gzip":  gzipped,
+		"plain":  func(text string) string { return text },
+		"gzip":   gzipped,
 		"padded": func(text string) string { return strings.ReplaceAll(text, "\n", "   \n") },
 		"PowerShell": func(text string) string {
 			wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(text, "\n", "\r\n"))

@@ -36,6 +36,7 @@ var withSecrets = map[string]string{
 	`args=["--token", "hunter"]`:                                                 `args=["--token", "[redacted]"]`,
 	`- .user_data: was cty.StringVal("hunter"), but now hunter`:                  `- .user_data: [redacted]`,
 	`sent Authorization: Basic hunter`:                                           `sent Authorization: [redacted]`,
+	`(inputs=cHVsdW1pUHYqAA==)`:                                                  `(inputs=[redacted])`,
 	`header Bearer hunter.hunter failed`:                                         `header Bearer [redacted] failed`,
 	`postgres://bob:hunter@hunter@db:5432/x`:                                     `postgres://bob:[redacted]@db:5432/x`,
 	`https://s3/x?X-Amz-Signature=hunter&X-Amz-Security-Token=hunter&a=b`:        `https://s3/x?X-Amz-Signature=[redacted]&X-Amz-Security-Token=[redacted]&a=b`,

@@ -5,9 +5,10 @@ import "strings"
 // tokenPrefixes open the tokens of AWS, EKS, JWT, Pulumi, GitHub, GitLab, Slack, npm, Vault and Google.
 var tokenPrefixes = []string{
 	"AKIA", "ASIA", "k8s-aws-v1.", "eyJ", "pul-", "ghp_", "gho_", "ghs_", "ghu_", "github_pat_", "glpat-", "xoxb-", "xoxp-", "npm_", "hvs.", "AIza", "ya29.",
-	// Pulumi's automatic logs hold whole property values, secrets included, in base64 after this mark.
-	"cHVsdW1pUH",
 }
+
+// encodedProperty opens a property value, secrets included, that Pulumi's automatic logs hold in base64.
+const encodedProperty = "cHVsdW1pUH"
 
 const (
 	shortestToken = 20
@@ -46,6 +47,8 @@ func secretAt(text string, i int) (from, to, next int) {
 		if at := strings.LastIndexByte(authority, '@'); at >= 0 {
 			return i + 3 + strings.IndexByte(authority[:at], ':') + 1, i + 3 + at, i + 3
 		}
+	case strings.HasPrefix(rest, encodedProperty):
+		return i, runEnd(text, i, "+/="), i
 	case strings.HasPrefix(rest, `\n`):
 		return 0, 0, i + 2
 	case strings.HasPrefix(rest, "Bearer ") || strings.HasPrefix(rest, "bearer "):
