@@ -70,6 +70,15 @@ func TestOtherTextStays(t *testing.T) {
 	}
 }
 
+// Work that grew with the square of these texts would take many minutes.
+func TestRepetitiveTextStays(t *testing.T) {
+	for _, unit := range []string{"a/+/", "token=false ", "-----BEGIN ", "<token "} {
+		if text := strings.Repeat(unit, 2<<20/len(unit)); Text(text) != text {
+			t.Errorf("a run of %q was changed", unit)
+		}
+	}
+}
+
 func FuzzText(f *testing.F) {
 	for text := range withSecrets {
 		f.Add(text)

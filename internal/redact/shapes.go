@@ -67,12 +67,18 @@ func secretAt(text string, i int) (from, to, next int) {
 			}
 		}
 	}
-	if i == 0 || (text[i-1] != '/' && text[i-1] != '+') || !isAlphanumeric(text[max(0, i-2)]) {
+	if startsRun(text, i) {
 		if to = runEnd(text, i, "+/"); looksRandom(text[i:to]) {
 			return i, skip(text, to, "="), to
 		}
 	}
 	return 0, 0, runEnd(text, i, "")
+}
+
+// startsRun tells whether i is the first letter or digit of a run of base64, so that each run is measured once.
+func startsRun(text string, i int) bool {
+	lead := strings.TrimRight(text[:i], "+/")
+	return lead == "" || len(lead) == i || !isAlphanumeric(lead[len(lead)-1])
 }
 
 // looksRandom tells base64 from hashes, which have one case, and from names and paths, which have long runs of one.
