@@ -114,6 +114,10 @@ func (s State) Draft(request Request) (Plan, error) {
 		if key := principal.Key(); !named[key] {
 			named[key] = true
 			s.planRemoval(&plan, request, all[key])
+			// A misspelt name must not pass for a removal.
+			if _, mapped := all[key]; !mapped && !request.Yielding {
+				plan.warn("%s has no mapping to remove", principal)
+			}
 		}
 	}
 	return plan, s.noteRows(&plan)

@@ -48,6 +48,7 @@ type clusterInputs struct {
 	KubeconfigOptions  kubeconfigOptions    `pulumi:"kubeconfigOptions" doc:"How the kubeconfig output logs in."`
 	AllowReplacement   bool                 `pulumi:"allowReplacement" doc:"Allow a change that needs a new cluster. Everything in the old one is lost."`
 	Poll               time.Duration        `pulumi:"poll" default:"5s" doc:"The wait between two looks at a cluster that is changing."`
+	AutoNamed          bool                 `pulumi:"__autoNamed" doc:"Whether a replacement would get another name."`
 	accessGuards
 }
 

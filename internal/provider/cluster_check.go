@@ -24,7 +24,9 @@ var (
 type clusterCheck = typed.Check[clusterInputs, clusterOutputs]
 
 func checkCluster(ctx context.Context, c *clusterCheck) error {
-	c.AutoName("name", maxClusterName)
+	if c.AutoName("name", maxClusterName) {
+		c.Set("__autoNamed", true)
+	}
 	in := c.Inputs
 	require := func(ok bool, path, format string, args ...any) {
 		if !ok && c.Known(path) {
@@ -133,6 +135,7 @@ func diffCluster(ctx context.Context, d *typed.Diff[clusterInputs, clusterOutput
 			d.Ignore(path)
 		}
 	}
-	d.DeleteFirst = !d.Changed("name")
+	d.Ignore("__autoNamed")
+	d.DeleteFirst = !d.Changed("name") && !d.Inputs.AutoNamed
 	return diffClusterAccess(ctx, d)
 }

@@ -109,6 +109,21 @@ func TestClusterRefusesWhatNeedsANewOne(t *testing.T) {
 	})
 }
 
+func TestAnAutoNamedClusterIsReplacedBeforeItIsDeleted(t *testing.T) {
+	inAccessWorld(t, func(w accessWorld) {
+		r, inputs := w.resource("Cluster"), withInput(w.clusterInputs(), "allowReplacement", true)
+		delete(inputs, "name")
+		w.up(r, inputs, "create")
+		w.up(r, inputs, "same")
+		w.up(r, withInput(inputs, "ipFamily", "ipv6"), "replace")
+		var actions []string
+		for _, call := range w.aws.Writes() {
+			actions = append(actions, call.Action)
+		}
+		w.wantText(actions, "[eks:CreateCluster eks:CreateCluster eks:DeleteCluster]")
+	})
+}
+
 func TestClusterTouchesOnlyItsOwnRows(t *testing.T) {
 	inAccessWorld(t, func(w accessWorld) {
 		dev := w.eks.Role("dev")
