@@ -79,7 +79,7 @@ func ParseToken(bearer string, now time.Time) (Token, error) {
 func decodeToken(bearer string) (*url.URL, error) {
 	encoded, ok := strings.CutPrefix(bearer, tokenPrefix)
 	if !ok {
-		return nil, errors.New("the token does not start with " + tokenPrefix)
+		return nil, fmt.Errorf("the token does not start with %q", tokenPrefix)
 	}
 	if len(bearer) > maxTokenBytes {
 		return nil, fmt.Errorf("the token is longer than %d bytes", maxTokenBytes)

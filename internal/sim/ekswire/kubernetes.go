@@ -135,7 +135,8 @@ func (k *Kubernetes) serve(request *http.Request) (reply runtime.Object, err err
 	case request.URL.Query().Has("dryRun"):
 		return nil, apierrors.NewBadRequest("the simulated cluster does not model dry runs")
 	case verb != "whoami" && !allows(login, verb):
-		return nil, apierrors.NewForbidden(configMaps, awsAuth, fmt.Errorf(`User %q cannot %s resource "configmaps" in API group "" in the namespace "kube-system"`, login.Name, verb))
+		reason := fmt.Sprintf(`User %q cannot %s resource "configmaps" in API group "" in the namespace "kube-system"`, login.Name, verb)
+		return nil, apierrors.NewForbidden(configMaps, awsAuth, errors.New(reason))
 	}
 	call := sim.Call{Action: "kubernetes:" + verb, AccessKey: login.Identity.AccessKeyID, Write: verb == "create" || verb == "update", Params: url.Values{"cluster": {cluster}}}
 	var content simeks.ConfigMap

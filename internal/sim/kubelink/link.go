@@ -11,6 +11,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -41,6 +42,8 @@ type Link struct {
 	// applied is what was last written to each Node, by instance id.
 	applied map[string]simeks.Node
 	bound   map[binding]bool
+	// awsAuthMu keeps an older reading of aws-auth from reaching the model after the webhook's newer one.
+	awsAuthMu sync.Mutex
 }
 
 // LoadKubeconfig reads the current context of one file, and nothing from the environment.
@@ -138,6 +141,8 @@ func (l *Link) sync(ctx context.Context) error {
 
 // syncAWSAuth makes EKS's edits, if there are any, and shows the model the result.
 func (l *Link) syncAWSAuth(ctx context.Context, edits []authn.RoleEdit) error {
+	l.awsAuthMu.Lock()
+	defer l.awsAuthMu.Unlock()
 	configMaps := l.core.ConfigMaps(metav1.NamespaceSystem)
 	current, err := configMaps.Get(ctx, awsAuthName, metav1.GetOptions{})
 	missing := apierrors.IsNotFound(err)

@@ -80,7 +80,7 @@ func eachPart(document string, visit func(textproto.MIMEHeader, io.Reader) error
 	for reader := multipart.NewReader(message.Body, params["boundary"]); ; {
 		part, err := reader.NextRawPart()
 		// A document that is cut short gives a wrapped EOF, and is not sound.
-		if err == io.EOF { //nolint:errorlint // See above.
+		if err == io.EOF {
 			return nil
 		}
 		if err != nil {
