@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -37,6 +38,11 @@ type rolloutInputs struct {
 	HealthURL     string   `pulumi:"healthUrl" doc:"A URL that must answer 2xx for each new instance, from the machine that runs Pulumi. It is a template, such as http://{{.Address}}:8080/healthz."`
 	HealthCommand string   `pulumi:"healthCommand" doc:"A shell command that must exit 0 for each new instance, on the machine that runs Pulumi, with EVENKEEL_INSTANCE_ID and EVENKEEL_ADDRESS in its environment."`
 	Alarms        []string `pulumi:"alarms,set" doc:"The names of CloudWatch alarms that fail the roll if they fire."`
+
+	Strategy             rollout.Strategy `pulumi:"strategy" enum:"surge,refresh" doc:"Who replaces the instances: evenkeel's own sliding window, or AWS's instance refresh. Defaults to that of updatePolicy, or else surge."`
+	UpdatePolicy         string           `pulumi:"updatePolicy" doc:"The text of a CloudFormation UpdatePolicy, or of a template that holds one, in JSON or YAML. Inputs that are given win over it."`
+	UpdatePolicyResource string           `pulumi:"updatePolicyResource" doc:"The logical id of the group whose policy to take, where the template in updatePolicy has several."`
+	WaitForSignal        *bool            `pulumi:"waitForSignal" doc:"Count a new instance only once it has reported success, as with evenkeel signal."`
 
 	Kubeconfig         string   `pulumi:"kubeconfig,secret" doc:"A kubeconfig's contents or its path. The instances are then treated as that cluster's nodes, and drained."`
 	Context            string   `pulumi:"context" doc:"The kubeconfig's context. Defaults to its current one."`
@@ -91,15 +97,28 @@ func (in rolloutInputs) policy() rollout.Policy {
 	return policy
 }
 
+// given names the settings that win over updatePolicy.
+func (in rolloutInputs) given() []string {
+	set := map[string]bool{
+		"surge": in.Surge != nil, "maxUnavailable": in.MaxUnavailable != nil, "maxFailures": in.MaxFailures != nil,
+		"canary": in.Canary != nil, "bake": in.Bake != nil, "readyTimeout": in.ReadyTimeout != nil, "suspend": in.Suspend != nil,
+		"protected": in.Protected != nil, "alarm": len(in.Alarms) > 0, "waitForSignal": in.WaitForSignal != nil,
+	}
+	maps.DeleteFunc(set, func(_ string, given bool) bool { return !given })
+	return slices.Sorted(maps.Keys(set))
+}
+
 func (in rolloutInputs) request() fleet.Request {
 	request := fleet.Request{
 		Group: in.GroupName, Policy: in.policy(),
 		HealthURL: in.HealthURL, HealthCommand: in.HealthCommand, Alarms: in.Alarms,
+		Strategy: in.Strategy, UpdatePolicy: in.UpdatePolicy, UpdatePolicyResource: in.UpdatePolicyResource, Given: in.given(),
 		Nodes: fleet.NodeOptions{
 			Kubeconfig: in.Kubeconfig, Context: in.Context, ClusterName: in.ClusterName, NoDrain: in.NoDrain,
 			DeleteEmptyDirData: in.DeleteEmptyDirData, EvictBarePods: in.EvictBarePods, StartupTaints: in.StartupTaints,
 		},
 	}
+	override(&request.WaitForSignal, in.WaitForSignal)
 	override(&request.To.LaunchConfiguration, in.LaunchConfiguration)
 	if template := in.LaunchTemplate; template != nil {
 		request.To = fleet.Destination{TemplateID: template.ID, TemplateName: template.Name, Version: template.Version}

@@ -18,6 +18,13 @@ import (
 
 const versionInput = "launchTemplate.version"
 
+// judgedTogether lists the inputs that can make another one good.
+var judgedTogether = map[string][]string{
+	"surge":                {"maxUnavailable"},
+	"updatePolicy":         {"updatePolicyResource"},
+	"updatePolicyResource": {"updatePolicy"},
+}
+
 func checkRollout(ctx context.Context, c *rolloutCheck) error {
 	checkRolloutTarget(c)
 	for _, problem := range c.Inputs.request().Problems() {
@@ -27,8 +34,7 @@ func checkRollout(ctx context.Context, c *rolloutCheck) error {
 		} else if !ok {
 			return problem
 		}
-		// Whether a surge of 0 will do depends on the other.
-		if c.Known(input) && (input != "surge" || c.Known("maxUnavailable")) {
+		if c.Known(append([]string{input}, judgedTogether[input]...)...) {
 			c.Fail(input, "%s", inInputTerms(&c.Call, problem.Reason))
 		}
 	}
@@ -117,7 +123,7 @@ func diffRollout(ctx context.Context, d *typed.Diff[rolloutInputs, rolloutOutput
 	}
 	plan, err := glance(ctx, &d.Call, d.Inputs.request())
 	if err != nil || plan.HasWork {
-		d.Drift("instanceIds")
+		d.Drift("runs")
 	} else if plan.Unreadable != "" {
 		d.Warn("%s, so the instances cannot be compared with it", plan.Unreadable)
 	}

@@ -183,6 +183,10 @@ export class Rollout extends pulumi.CustomResource {
      */
     declare public readonly startupTaints: pulumi.Output<string[] | undefined>;
     /**
+     * Who replaces the instances: evenkeel's own sliding window, or AWS's instance refresh. Defaults to that of updatePolicy, or else surge.
+     */
+    declare public readonly strategy: pulumi.Output<enums.RolloutStrategy | undefined>;
+    /**
      * The extra capacity allowed: a number, or a percentage that is rounded up. Defaults to 25%.
      */
     declare public readonly surge: pulumi.Output<number | string | undefined>;
@@ -202,6 +206,18 @@ export class Rollout extends pulumi.CustomResource {
      * Any values. A change to them replaces every instance, for what AWS cannot see, such as the image behind an SSM parameter. A create or an import only records them, and removing them replaces nothing.
      */
     declare public readonly triggers: pulumi.Output<any | undefined>;
+    /**
+     * The text of a CloudFormation UpdatePolicy, or of a template that holds one, in JSON or YAML. Inputs that are given win over it.
+     */
+    declare public readonly updatePolicy: pulumi.Output<string | undefined>;
+    /**
+     * The logical id of the group whose policy to take, where the template in updatePolicy has several.
+     */
+    declare public readonly updatePolicyResource: pulumi.Output<string | undefined>;
+    /**
+     * Count a new instance only once it has reported success, as with evenkeel signal.
+     */
+    declare public readonly waitForSignal: pulumi.Output<boolean | undefined>;
 
     /**
      * Create a Rollout resource with the given unique name, arguments, and options.
@@ -240,11 +256,15 @@ export class Rollout extends pulumi.CustomResource {
             resourceInputs["protected"] = args?.protected;
             resourceInputs["readyTimeout"] = args?.readyTimeout;
             resourceInputs["startupTaints"] = args?.startupTaints;
+            resourceInputs["strategy"] = args?.strategy;
             resourceInputs["surge"] = args?.surge;
             resourceInputs["suspend"] = args?.suspend;
             resourceInputs["takeOver"] = args?.takeOver;
             resourceInputs["timeout"] = args?.timeout;
             resourceInputs["triggers"] = args?.triggers;
+            resourceInputs["updatePolicy"] = args?.updatePolicy;
+            resourceInputs["updatePolicyResource"] = args?.updatePolicyResource;
+            resourceInputs["waitForSignal"] = args?.waitForSignal;
             resourceInputs["arn"] = undefined /*out*/;
             resourceInputs["instanceIds"] = undefined /*out*/;
             resourceInputs["outdated"] = undefined /*out*/;
@@ -279,11 +299,15 @@ export class Rollout extends pulumi.CustomResource {
             resourceInputs["replaced"] = undefined /*out*/;
             resourceInputs["runs"] = undefined /*out*/;
             resourceInputs["startupTaints"] = undefined /*out*/;
+            resourceInputs["strategy"] = undefined /*out*/;
             resourceInputs["surge"] = undefined /*out*/;
             resourceInputs["suspend"] = undefined /*out*/;
             resourceInputs["takeOver"] = undefined /*out*/;
             resourceInputs["timeout"] = undefined /*out*/;
             resourceInputs["triggers"] = undefined /*out*/;
+            resourceInputs["updatePolicy"] = undefined /*out*/;
+            resourceInputs["updatePolicyResource"] = undefined /*out*/;
+            resourceInputs["waitForSignal"] = undefined /*out*/;
         }
         opts = pulumi.mergeOptions(utilities.resourceOptsDefaults(), opts);
         const secretOpts = { additionalSecretOutputs: ["kubeconfig"] };
@@ -389,6 +413,10 @@ export interface RolloutArgs {
      */
     startupTaints?: pulumi.Input<pulumi.Input<string>[] | undefined>;
     /**
+     * Who replaces the instances: evenkeel's own sliding window, or AWS's instance refresh. Defaults to that of updatePolicy, or else surge.
+     */
+    strategy?: pulumi.Input<enums.RolloutStrategy | undefined>;
+    /**
      * The extra capacity allowed: a number, or a percentage that is rounded up. Defaults to 25%.
      */
     surge?: pulumi.Input<number | string | undefined>;
@@ -408,4 +436,16 @@ export interface RolloutArgs {
      * Any values. A change to them replaces every instance, for what AWS cannot see, such as the image behind an SSM parameter. A create or an import only records them, and removing them replaces nothing.
      */
     triggers?: any | undefined;
+    /**
+     * The text of a CloudFormation UpdatePolicy, or of a template that holds one, in JSON or YAML. Inputs that are given win over it.
+     */
+    updatePolicy?: pulumi.Input<string | undefined>;
+    /**
+     * The logical id of the group whose policy to take, where the template in updatePolicy has several.
+     */
+    updatePolicyResource?: pulumi.Input<string | undefined>;
+    /**
+     * Count a new instance only once it has reported success, as with evenkeel signal.
+     */
+    waitForSignal?: pulumi.Input<boolean | undefined>;
 }

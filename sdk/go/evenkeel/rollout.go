@@ -97,6 +97,8 @@ type Rollout struct {
 	Runs RolloutRunArrayOutput `pulumi:"runs"`
 	// The keys of taints that a new node must have lost before it counts.
 	StartupTaints pulumi.StringArrayOutput `pulumi:"startupTaints"`
+	// Who replaces the instances: evenkeel's own sliding window, or AWS's instance refresh. Defaults to that of updatePolicy, or else surge.
+	Strategy RolloutStrategyPtrOutput `pulumi:"strategy"`
 	// The extra capacity allowed: a number, or a percentage that is rounded up. Defaults to 25%.
 	Surge pulumi.AnyOutput `pulumi:"surge"`
 	// The scaling processes to suspend during the roll. An empty list suspends none. Defaults to AZRebalance.
@@ -107,6 +109,12 @@ type Rollout struct {
 	Timeout pulumi.StringPtrOutput `pulumi:"timeout"`
 	// Any values. A change to them replaces every instance, for what AWS cannot see, such as the image behind an SSM parameter. A create or an import only records them, and removing them replaces nothing.
 	Triggers pulumi.AnyOutput `pulumi:"triggers"`
+	// The text of a CloudFormation UpdatePolicy, or of a template that holds one, in JSON or YAML. Inputs that are given win over it.
+	UpdatePolicy pulumi.StringPtrOutput `pulumi:"updatePolicy"`
+	// The logical id of the group whose policy to take, where the template in updatePolicy has several.
+	UpdatePolicyResource pulumi.StringPtrOutput `pulumi:"updatePolicyResource"`
+	// Count a new instance only once it has reported success, as with evenkeel signal.
+	WaitForSignal pulumi.BoolPtrOutput `pulumi:"waitForSignal"`
 }
 
 // NewRollout registers a new resource with the given unique name, arguments, and options.
@@ -211,6 +219,8 @@ type rolloutArgs struct {
 	ReadyTimeout *string `pulumi:"readyTimeout"`
 	// The keys of taints that a new node must have lost before it counts.
 	StartupTaints []string `pulumi:"startupTaints"`
+	// Who replaces the instances: evenkeel's own sliding window, or AWS's instance refresh. Defaults to that of updatePolicy, or else surge.
+	Strategy *RolloutStrategy `pulumi:"strategy"`
 	// The extra capacity allowed: a number, or a percentage that is rounded up. Defaults to 25%.
 	Surge interface{} `pulumi:"surge"`
 	// The scaling processes to suspend during the roll. An empty list suspends none. Defaults to AZRebalance.
@@ -221,6 +231,12 @@ type rolloutArgs struct {
 	Timeout *string `pulumi:"timeout"`
 	// Any values. A change to them replaces every instance, for what AWS cannot see, such as the image behind an SSM parameter. A create or an import only records them, and removing them replaces nothing.
 	Triggers interface{} `pulumi:"triggers"`
+	// The text of a CloudFormation UpdatePolicy, or of a template that holds one, in JSON or YAML. Inputs that are given win over it.
+	UpdatePolicy *string `pulumi:"updatePolicy"`
+	// The logical id of the group whose policy to take, where the template in updatePolicy has several.
+	UpdatePolicyResource *string `pulumi:"updatePolicyResource"`
+	// Count a new instance only once it has reported success, as with evenkeel signal.
+	WaitForSignal *bool `pulumi:"waitForSignal"`
 }
 
 // The set of arguments for constructing a Rollout resource.
@@ -271,6 +287,8 @@ type RolloutArgs struct {
 	ReadyTimeout pulumi.StringPtrInput
 	// The keys of taints that a new node must have lost before it counts.
 	StartupTaints pulumi.StringArrayInput
+	// Who replaces the instances: evenkeel's own sliding window, or AWS's instance refresh. Defaults to that of updatePolicy, or else surge.
+	Strategy RolloutStrategyPtrInput
 	// The extra capacity allowed: a number, or a percentage that is rounded up. Defaults to 25%.
 	Surge pulumi.Input
 	// The scaling processes to suspend during the roll. An empty list suspends none. Defaults to AZRebalance.
@@ -281,6 +299,12 @@ type RolloutArgs struct {
 	Timeout pulumi.StringPtrInput
 	// Any values. A change to them replaces every instance, for what AWS cannot see, such as the image behind an SSM parameter. A create or an import only records them, and removing them replaces nothing.
 	Triggers pulumi.Input
+	// The text of a CloudFormation UpdatePolicy, or of a template that holds one, in JSON or YAML. Inputs that are given win over it.
+	UpdatePolicy pulumi.StringPtrInput
+	// The logical id of the group whose policy to take, where the template in updatePolicy has several.
+	UpdatePolicyResource pulumi.StringPtrInput
+	// Count a new instance only once it has reported success, as with evenkeel signal.
+	WaitForSignal pulumi.BoolPtrInput
 }
 
 func (RolloutArgs) ElementType() reflect.Type {
@@ -510,6 +534,11 @@ func (o RolloutOutput) StartupTaints() pulumi.StringArrayOutput {
 	return o.ApplyT(func(v *Rollout) pulumi.StringArrayOutput { return v.StartupTaints }).(pulumi.StringArrayOutput)
 }
 
+// Who replaces the instances: evenkeel's own sliding window, or AWS's instance refresh. Defaults to that of updatePolicy, or else surge.
+func (o RolloutOutput) Strategy() RolloutStrategyPtrOutput {
+	return o.ApplyT(func(v *Rollout) RolloutStrategyPtrOutput { return v.Strategy }).(RolloutStrategyPtrOutput)
+}
+
 // The extra capacity allowed: a number, or a percentage that is rounded up. Defaults to 25%.
 func (o RolloutOutput) Surge() pulumi.AnyOutput {
 	return o.ApplyT(func(v *Rollout) pulumi.AnyOutput { return v.Surge }).(pulumi.AnyOutput)
@@ -533,6 +562,21 @@ func (o RolloutOutput) Timeout() pulumi.StringPtrOutput {
 // Any values. A change to them replaces every instance, for what AWS cannot see, such as the image behind an SSM parameter. A create or an import only records them, and removing them replaces nothing.
 func (o RolloutOutput) Triggers() pulumi.AnyOutput {
 	return o.ApplyT(func(v *Rollout) pulumi.AnyOutput { return v.Triggers }).(pulumi.AnyOutput)
+}
+
+// The text of a CloudFormation UpdatePolicy, or of a template that holds one, in JSON or YAML. Inputs that are given win over it.
+func (o RolloutOutput) UpdatePolicy() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Rollout) pulumi.StringPtrOutput { return v.UpdatePolicy }).(pulumi.StringPtrOutput)
+}
+
+// The logical id of the group whose policy to take, where the template in updatePolicy has several.
+func (o RolloutOutput) UpdatePolicyResource() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *Rollout) pulumi.StringPtrOutput { return v.UpdatePolicyResource }).(pulumi.StringPtrOutput)
+}
+
+// Count a new instance only once it has reported success, as with evenkeel signal.
+func (o RolloutOutput) WaitForSignal() pulumi.BoolPtrOutput {
+	return o.ApplyT(func(v *Rollout) pulumi.BoolPtrOutput { return v.WaitForSignal }).(pulumi.BoolPtrOutput)
 }
 
 type RolloutArrayOutput struct{ *pulumi.OutputState }

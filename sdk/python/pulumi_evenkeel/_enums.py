@@ -21,6 +21,7 @@ __all__ = [
     'NodeGroupUpdateConfigUpdateStrategy',
     'RolloutOnFailure',
     'RolloutProtected',
+    'RolloutStrategy',
 ]
 
 
@@ -121,3 +122,9 @@ class RolloutProtected(_builtins.str, Enum):
     REPLACE = "replace"
     SKIP = "skip"
     WAIT = "wait"
+
+
+@pulumi.type_token("evenkeel:index:RolloutStrategy")
+class RolloutStrategy(_builtins.str, Enum):
+    SURGE = "surge"
+    REFRESH = "refresh"

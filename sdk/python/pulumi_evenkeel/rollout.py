@@ -45,11 +45,15 @@ class RolloutArgs:
                  protected: pulumi.Input[Optional['RolloutProtected']] = None,
                  ready_timeout: pulumi.Input[Optional[_builtins.str]] = None,
                  startup_taints: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 strategy: pulumi.Input[Optional['RolloutStrategy']] = None,
                  surge: pulumi.Input[Optional[Union[_builtins.int, _builtins.str]]] = None,
                  suspend: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  take_over: pulumi.Input[Optional[_builtins.bool]] = None,
                  timeout: pulumi.Input[Optional[_builtins.str]] = None,
-                 triggers: Optional[Any] = None):
+                 triggers: Optional[Any] = None,
+                 update_policy: pulumi.Input[Optional[_builtins.str]] = None,
+                 update_policy_resource: pulumi.Input[Optional[_builtins.str]] = None,
+                 wait_for_signal: pulumi.Input[Optional[_builtins.bool]] = None):
         """
         The set of arguments for constructing a Rollout resource.
 
@@ -76,11 +80,15 @@ class RolloutArgs:
         :param pulumi.Input['RolloutProtected'] protected: What becomes of outdated instances with scale-in protection. Defaults to refuse.
         :param pulumi.Input[_builtins.str] ready_timeout: How long a new instance may take to pass every gate. Defaults to 15m.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] startup_taints: The keys of taints that a new node must have lost before it counts.
+        :param pulumi.Input['RolloutStrategy'] strategy: Who replaces the instances: evenkeel's own sliding window, or AWS's instance refresh. Defaults to that of updatePolicy, or else surge.
         :param pulumi.Input[Union[_builtins.int, _builtins.str]] surge: The extra capacity allowed: a number, or a percentage that is rounded up. Defaults to 25%.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] suspend: The scaling processes to suspend during the roll. An empty list suspends none. Defaults to AZRebalance.
         :param pulumi.Input[_builtins.bool] take_over: Do not wait for another runner's lease on the group to lapse.
         :param pulumi.Input[_builtins.str] timeout: How long one deploy may roll for. The next one resumes. Defaults to no limit.
         :param Any triggers: Any values. A change to them replaces every instance, for what AWS cannot see, such as the image behind an SSM parameter. A create or an import only records them, and removing them replaces nothing.
+        :param pulumi.Input[_builtins.str] update_policy: The text of a CloudFormation UpdatePolicy, or of a template that holds one, in JSON or YAML. Inputs that are given win over it.
+        :param pulumi.Input[_builtins.str] update_policy_resource: The logical id of the group whose policy to take, where the template in updatePolicy has several.
+        :param pulumi.Input[_builtins.bool] wait_for_signal: Count a new instance only once it has reported success, as with evenkeel signal.
         """
         pulumi.set(__self__, "group_name", group_name)
         if alarms is not None:
@@ -127,6 +135,8 @@ class RolloutArgs:
             pulumi.set(__self__, "ready_timeout", ready_timeout)
         if startup_taints is not None:
             pulumi.set(__self__, "startup_taints", startup_taints)
+        if strategy is not None:
+            pulumi.set(__self__, "strategy", strategy)
         if surge is not None:
             pulumi.set(__self__, "surge", surge)
         if suspend is not None:
@@ -137,6 +147,12 @@ class RolloutArgs:
             pulumi.set(__self__, "timeout", timeout)
         if triggers is not None:
             pulumi.set(__self__, "triggers", triggers)
+        if update_policy is not None:
+            pulumi.set(__self__, "update_policy", update_policy)
+        if update_policy_resource is not None:
+            pulumi.set(__self__, "update_policy_resource", update_policy_resource)
+        if wait_for_signal is not None:
+            pulumi.set(__self__, "wait_for_signal", wait_for_signal)
 
     @_builtins.property
     @pulumi.getter(name="groupName")
@@ -416,6 +432,18 @@ class RolloutArgs:
 
     @_builtins.property
     @pulumi.getter
+    def strategy(self) -> pulumi.Input[Optional['RolloutStrategy']]:
+        """
+        Who replaces the instances: evenkeel's own sliding window, or AWS's instance refresh. Defaults to that of updatePolicy, or else surge.
+        """
+        return pulumi.get(self, "strategy")
+
+    @strategy.setter
+    def strategy(self, value: pulumi.Input[Optional['RolloutStrategy']]):
+        pulumi.set(self, "strategy", value)
+
+    @_builtins.property
+    @pulumi.getter
     def surge(self) -> pulumi.Input[Optional[Union[_builtins.int, _builtins.str]]]:
         """
         The extra capacity allowed: a number, or a percentage that is rounded up. Defaults to 25%.
@@ -474,6 +502,42 @@ class RolloutArgs:
     def triggers(self, value: Optional[Any]):
         pulumi.set(self, "triggers", value)
 
+    @_builtins.property
+    @pulumi.getter(name="updatePolicy")
+    def update_policy(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The text of a CloudFormation UpdatePolicy, or of a template that holds one, in JSON or YAML. Inputs that are given win over it.
+        """
+        return pulumi.get(self, "update_policy")
+
+    @update_policy.setter
+    def update_policy(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "update_policy", value)
+
+    @_builtins.property
+    @pulumi.getter(name="updatePolicyResource")
+    def update_policy_resource(self) -> pulumi.Input[Optional[_builtins.str]]:
+        """
+        The logical id of the group whose policy to take, where the template in updatePolicy has several.
+        """
+        return pulumi.get(self, "update_policy_resource")
+
+    @update_policy_resource.setter
+    def update_policy_resource(self, value: pulumi.Input[Optional[_builtins.str]]):
+        pulumi.set(self, "update_policy_resource", value)
+
+    @_builtins.property
+    @pulumi.getter(name="waitForSignal")
+    def wait_for_signal(self) -> pulumi.Input[Optional[_builtins.bool]]:
+        """
+        Count a new instance only once it has reported success, as with evenkeel signal.
+        """
+        return pulumi.get(self, "wait_for_signal")
+
+    @wait_for_signal.setter
+    def wait_for_signal(self, value: pulumi.Input[Optional[_builtins.bool]]):
+        pulumi.set(self, "wait_for_signal", value)
+
 
 @pulumi.type_token("evenkeel:index:Rollout")
 class Rollout(pulumi.CustomResource):
@@ -504,11 +568,15 @@ class Rollout(pulumi.CustomResource):
                  protected: pulumi.Input[Optional['RolloutProtected']] = None,
                  ready_timeout: pulumi.Input[Optional[_builtins.str]] = None,
                  startup_taints: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 strategy: pulumi.Input[Optional['RolloutStrategy']] = None,
                  surge: pulumi.Input[Optional[Union[_builtins.int, _builtins.str]]] = None,
                  suspend: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  take_over: pulumi.Input[Optional[_builtins.bool]] = None,
                  timeout: pulumi.Input[Optional[_builtins.str]] = None,
                  triggers: Optional[Any] = None,
+                 update_policy: pulumi.Input[Optional[_builtins.str]] = None,
+                 update_policy_resource: pulumi.Input[Optional[_builtins.str]] = None,
+                 wait_for_signal: pulumi.Input[Optional[_builtins.bool]] = None,
                  __props__=None):
         """
         Replaces the outdated instances of an Auto Scaling group during `pulumi up`. It launches before it terminates, waits
@@ -561,11 +629,15 @@ class Rollout(pulumi.CustomResource):
         :param pulumi.Input['RolloutProtected'] protected: What becomes of outdated instances with scale-in protection. Defaults to refuse.
         :param pulumi.Input[_builtins.str] ready_timeout: How long a new instance may take to pass every gate. Defaults to 15m.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] startup_taints: The keys of taints that a new node must have lost before it counts.
+        :param pulumi.Input['RolloutStrategy'] strategy: Who replaces the instances: evenkeel's own sliding window, or AWS's instance refresh. Defaults to that of updatePolicy, or else surge.
         :param pulumi.Input[Union[_builtins.int, _builtins.str]] surge: The extra capacity allowed: a number, or a percentage that is rounded up. Defaults to 25%.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] suspend: The scaling processes to suspend during the roll. An empty list suspends none. Defaults to AZRebalance.
         :param pulumi.Input[_builtins.bool] take_over: Do not wait for another runner's lease on the group to lapse.
         :param pulumi.Input[_builtins.str] timeout: How long one deploy may roll for. The next one resumes. Defaults to no limit.
         :param Any triggers: Any values. A change to them replaces every instance, for what AWS cannot see, such as the image behind an SSM parameter. A create or an import only records them, and removing them replaces nothing.
+        :param pulumi.Input[_builtins.str] update_policy: The text of a CloudFormation UpdatePolicy, or of a template that holds one, in JSON or YAML. Inputs that are given win over it.
+        :param pulumi.Input[_builtins.str] update_policy_resource: The logical id of the group whose policy to take, where the template in updatePolicy has several.
+        :param pulumi.Input[_builtins.bool] wait_for_signal: Count a new instance only once it has reported success, as with evenkeel signal.
         """
         ...
     @overload
@@ -637,11 +709,15 @@ class Rollout(pulumi.CustomResource):
                  protected: pulumi.Input[Optional['RolloutProtected']] = None,
                  ready_timeout: pulumi.Input[Optional[_builtins.str]] = None,
                  startup_taints: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
+                 strategy: pulumi.Input[Optional['RolloutStrategy']] = None,
                  surge: pulumi.Input[Optional[Union[_builtins.int, _builtins.str]]] = None,
                  suspend: pulumi.Input[Optional[Sequence[pulumi.Input[_builtins.str]]]] = None,
                  take_over: pulumi.Input[Optional[_builtins.bool]] = None,
                  timeout: pulumi.Input[Optional[_builtins.str]] = None,
                  triggers: Optional[Any] = None,
+                 update_policy: pulumi.Input[Optional[_builtins.str]] = None,
+                 update_policy_resource: pulumi.Input[Optional[_builtins.str]] = None,
+                 wait_for_signal: pulumi.Input[Optional[_builtins.bool]] = None,
                  __props__=None):
         opts = pulumi.ResourceOptions.merge(_utilities.get_resource_opts_defaults(), opts)
         if not isinstance(opts, pulumi.ResourceOptions):
@@ -676,11 +752,15 @@ class Rollout(pulumi.CustomResource):
             __props__.__dict__["protected"] = protected
             __props__.__dict__["ready_timeout"] = ready_timeout
             __props__.__dict__["startup_taints"] = startup_taints
+            __props__.__dict__["strategy"] = strategy
             __props__.__dict__["surge"] = surge
             __props__.__dict__["suspend"] = suspend
             __props__.__dict__["take_over"] = take_over
             __props__.__dict__["timeout"] = timeout
             __props__.__dict__["triggers"] = triggers
+            __props__.__dict__["update_policy"] = update_policy
+            __props__.__dict__["update_policy_resource"] = update_policy_resource
+            __props__.__dict__["wait_for_signal"] = wait_for_signal
             __props__.__dict__["arn"] = None
             __props__.__dict__["instance_ids"] = None
             __props__.__dict__["outdated"] = None
@@ -738,11 +818,15 @@ class Rollout(pulumi.CustomResource):
         __props__.__dict__["replaced"] = None
         __props__.__dict__["runs"] = None
         __props__.__dict__["startup_taints"] = None
+        __props__.__dict__["strategy"] = None
         __props__.__dict__["surge"] = None
         __props__.__dict__["suspend"] = None
         __props__.__dict__["take_over"] = None
         __props__.__dict__["timeout"] = None
         __props__.__dict__["triggers"] = None
+        __props__.__dict__["update_policy"] = None
+        __props__.__dict__["update_policy_resource"] = None
+        __props__.__dict__["wait_for_signal"] = None
         return Rollout(resource_name, opts=opts, __props__=__props__)
 
     @staticmethod
@@ -977,6 +1061,14 @@ class Rollout(pulumi.CustomResource):
 
     @_builtins.property
     @pulumi.getter
+    def strategy(self) -> pulumi.Output[Optional['RolloutStrategy']]:
+        """
+        Who replaces the instances: evenkeel's own sliding window, or AWS's instance refresh. Defaults to that of updatePolicy, or else surge.
+        """
+        return pulumi.get(self, "strategy")
+
+    @_builtins.property
+    @pulumi.getter
     def surge(self) -> pulumi.Output[Optional[Union[_builtins.int, _builtins.str]]]:
         """
         The extra capacity allowed: a number, or a percentage that is rounded up. Defaults to 25%.
@@ -1014,4 +1106,28 @@ class Rollout(pulumi.CustomResource):
         Any values. A change to them replaces every instance, for what AWS cannot see, such as the image behind an SSM parameter. A create or an import only records them, and removing them replaces nothing.
         """
         return pulumi.get(self, "triggers")
+
+    @_builtins.property
+    @pulumi.getter(name="updatePolicy")
+    def update_policy(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        The text of a CloudFormation UpdatePolicy, or of a template that holds one, in JSON or YAML. Inputs that are given win over it.
+        """
+        return pulumi.get(self, "update_policy")
+
+    @_builtins.property
+    @pulumi.getter(name="updatePolicyResource")
+    def update_policy_resource(self) -> pulumi.Output[Optional[_builtins.str]]:
+        """
+        The logical id of the group whose policy to take, where the template in updatePolicy has several.
+        """
+        return pulumi.get(self, "update_policy_resource")
+
+    @_builtins.property
+    @pulumi.getter(name="waitForSignal")
+    def wait_for_signal(self) -> pulumi.Output[Optional[_builtins.bool]]:
+        """
+        Count a new instance only once it has reported success, as with evenkeel signal.
+        """
+        return pulumi.get(self, "wait_for_signal")
 

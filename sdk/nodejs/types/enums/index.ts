@@ -114,3 +114,10 @@ export const RolloutProtected = {
 } as const;
 
 export type RolloutProtected = (typeof RolloutProtected)[keyof typeof RolloutProtected];
+
+export const RolloutStrategy = {
+    Surge: "surge",
+    Refresh: "refresh",
+} as const;
+
+export type RolloutStrategy = (typeof RolloutStrategy)[keyof typeof RolloutStrategy];
