@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [e2e]
+  build-tags: [bench]
 linters:
   default: standard
   enable: [bodyclose, copyloopvar, errorlint, gocritic, misspell, nilerr, nolintlint, unconvert, usestdlibvars]
@@ -10,3 +10,6 @@ linters:
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
 formatters:
   enable: [gofmt]
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
