@@ -16,7 +16,7 @@ import (
 	"github.com/evenkeel/evenkeel/internal/rollout"
 )
 
-// liveProgress keeps a view of each group at the bottom of a terminal, and lets notable events scroll above it.
+// liveProgress keeps a view of each group on a terminal, under the latest notable events.
 type liveProgress struct {
 	out     io.Writer
 	program *tea.Program
@@ -35,14 +35,7 @@ func (p *liveProgress) report(event rollout.Event) {
 			_, _ = p.program.Run() // a roll goes on without its view
 		})
 	})
-	switch event.Kind {
-	case rollout.EventProgress:
-		p.program.Send(event)
-	case rollout.EventReady, rollout.EventTerminate:
-		// The view counts these.
-	default:
-		p.program.Send(tea.Println(eventLine(event))())
-	}
+	p.program.Send(event)
 }
 
 func (p *liveProgress) close() {
@@ -52,8 +45,12 @@ func (p *liveProgress) close() {
 	}
 }
 
+const mostNotable = 8
+
 type liveView struct {
-	groups        map[string]rollout.Progress
+	groups map[string]rollout.Progress
+	// notable lines are part of the view: lines printed above it faster than it is drawn land in the wrong place.
+	notable       []string
 	width, height int
 }
 
@@ -64,16 +61,23 @@ func (v liveView) Update(message tea.Msg) (tea.Model, tea.Cmd) {
 	case tea.WindowSizeMsg:
 		v.width, v.height = message.Width, message.Height
 	case rollout.Event:
-		v.groups[message.Group] = *message.Progress
+		switch message.Kind {
+		case rollout.EventProgress:
+			v.groups[message.Group] = *message.Progress
+		case rollout.EventReady, rollout.EventTerminate:
+			// The view counts these.
+		default:
+			v.notable = append(v.notable[max(0, len(v.notable)+1-mostNotable):], eventLine(message))
+		}
 	}
 	return v, nil
 }
 
 func (v liveView) View() tea.View {
-	var lines []string
+	lines := slices.Clone(v.notable)
 	for _, group := range slices.Sorted(maps.Keys(v.groups)) {
 		own := groupLines(group, v.groups[group])
-		if len(own)*len(v.groups) >= cmp.Or(v.height, 24) {
+		if mostNotable+len(own)*len(v.groups) >= cmp.Or(v.height, 24) {
 			own = own[:1]
 		}
 		lines = append(lines, own...)
@@ -85,14 +89,18 @@ func (v liveView) View() tea.View {
 const barWidth = 40
 
 func groupLines(group string, p rollout.Progress) []string {
+	newName, oldName := "new", "old"
+	if p.Course == rollout.Back {
+		newName, oldName = "as before", "to undo"
+	}
 	states := []struct {
 		count       int
 		name, glyph string
 		style       lipgloss.Style
 	}{
-		{p.New, "new", "█", styleGood},
+		{p.New, newName, "█", styleGood},
 		{p.Starting, "starting", "▒", styleGood},
-		{p.Old, "old", "▓", styleWarning},
+		{p.Old, oldName, "▓", styleWarning},
 		{p.Draining, "draining", "▒", styleBad},
 		{p.Leaving, "leaving", "░", styleFaint},
 	}
