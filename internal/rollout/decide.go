@@ -80,6 +80,7 @@ func (p *planner) decide() {
 	steps := []func() (decided bool){
 		p.awaitSizes,
 		p.haltIfBlocked,
+		p.suspendProcesses,
 		p.repoint,
 		p.awaitFacts,
 		p.noticeFailures,

@@ -86,8 +86,9 @@ func (r *referee) ownerWrites(c *sim.Cloud, before sim.Group, edit func(*sim.Gro
 	r.owner = min(r.owner, after.Desired)
 	r.lowest, r.highest = min(r.lowest, r.owner), max(r.highest, r.owner)
 	r.ownerWritten++
-	// Nothing can tell our own write from the same one made by the owner.
-	r.raced = r.raced || strings.Contains(after.Tags["evenkeel:held"], fmt.Sprintf("held=%d/%d/%d ", after.Min, after.Desired, after.Max))
+	// While a write of ours is unconfirmed, nothing can tell it from the owner's making it, or undoing it exactly.
+	held := after.Tags["evenkeel:held"]
+	r.raced = r.raced || strings.Contains(held, "unconfirmed") && strings.Contains(held, fmt.Sprintf("=%d/%d/%d ", after.Min, after.Desired, after.Max))
 	r.disturbed(c)
 	return err
 }

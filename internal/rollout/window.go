@@ -9,14 +9,14 @@ import (
 // mostResurges is how often the surge is put back after somebody has taken it away.
 const mostResurges = 3
 
-// replace moves the sliding window: hold the group's processes, surge, then retire what the floor can spare.
+// replace moves the sliding window: surge, then retire what the floor can spare.
 func (p *planner) replace() bool {
 	victims := p.census.where(func(m *member) bool { return m.replaceable || m.failed && !m.ready })
 	if p.journal.Course == Stop || len(victims) == 0 {
 		return false
 	}
 	p.noticeCanary()
-	if suspended := p.suspendProcesses(); p.surge(victims) || suspended || p.awaitScaleIn() {
+	if p.surge(victims) || p.awaitScaleIn() {
 		return true
 	}
 	if !p.retire(victims, p.withinFloor) && !p.awaitNew() {
@@ -25,14 +25,16 @@ func (p *planner) replace() bool {
 	return true
 }
 
+// suspendProcesses acts in a roll's very first decision, so that a process that is suspended later is not taken for the owner's.
 func (p *planner) suspendProcesses() bool {
 	missing := slices.DeleteFunc(slices.Clone(p.policy.Suspend), func(process string) bool { return slices.Contains(p.Group.Suspended, process) })
-	if len(missing) == 0 || p.recently(p.memory.suspendedAt) {
+	if len(missing) == 0 || p.journal.Course == Stop || p.census.kept == p.census.capacity || p.recently(p.memory.suspendedAt) {
 		return false
 	}
 	p.journal.Suspended = slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.journal.Suspended, missing))))
 	p.memory.suspendedAt = p.clock
-	return p.act(Suspend{Processes: missing})
+	p.act(Suspend{Processes: missing})
+	return false
 }
 
 // unlaunched is the capacity that has yet to be asked of AWS.
