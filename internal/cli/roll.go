@@ -19,11 +19,12 @@ func init() { register(newRollCommand) }
 
 type rollOptions struct {
 	consent
-	request   fleet.Request
-	tags      []string
-	all       bool
-	template  string
-	nodeGroup string
+	request    fleet.Request
+	tags       []string
+	all        bool
+	template   string
+	nodeGroup  string
+	policyFile string
 }
 
 func newRollCommand(a *app) *cobra.Command {
@@ -39,6 +40,8 @@ A roll is safe to kill. Its journal is in the group's tags, and the same command
 With --cluster and no group, it updates the cluster's EKS managed node groups instead.`,
 		Example: `  evenkeel roll web --dry-run
   evenkeel roll web --to-version 4 --surge 50% --canary 1 --bake 5m
+  evenkeel roll web --strategy refresh --alarm web-errors
+  evenkeel roll web --update-policy template.yaml
   evenkeel roll --tag env=staging --yes
   evenkeel roll --cluster prod --nodegroup general --to-version latest`,
 		RunE: func(command *cobra.Command, names []string) error { return a.roll(command, names, options) },
@@ -51,6 +54,7 @@ With --cluster and no group, it updates the cluster's EKS managed node groups in
 	flags.StringVar(&options.template, "to-template", "", "point the group at the launch template with this `name` or id first")
 	flags.StringVar(&request.To.LaunchConfiguration, "to-launch-config", "", "point the group at the launch configuration of this `name` first")
 	flags.BoolVar(&options.all, "all", false, "also replace instances that look current")
+	options.addStrategyFlags(command)
 	addGateFlags(command, request)
 	addPaceFlags(command, &request.Policy)
 	addKubeFlags(command, request)
@@ -93,10 +97,14 @@ func (a *app) roll(command *cobra.Command, names []string, options *rollOptions)
 	if request.To.TemplateName = options.template; strings.HasPrefix(options.template, "lt-") && strings.Trim(options.template[3:], "0123456789abcdef") == "" {
 		request.To.TemplateID, request.To.TemplateName = options.template, ""
 	}
-	if err := cmp.Or(
-		rejectEmpty(command, "to-version", "to-template", "to-launch-config", "health-url", "health-command", "cluster", "nodegroup", "kubeconfig"),
-		flagProblem(*request),
-	); err != nil {
+	if err := rejectEmpty(command, "to-version", "to-template", "to-launch-config", "health-url", "health-command", "cluster", "nodegroup", "kubeconfig",
+		"strategy", "update-policy", "update-policy-resource"); err != nil {
+		return err
+	}
+	if err := options.readUpdatePolicy(command); err != nil {
+		return err
+	}
+	if err := flagProblem(*request); err != nil {
 		return err
 	}
 	switch noGroups := len(names)+len(options.tags) == 0; {

@@ -44,6 +44,9 @@ func printPlan(out io.Writer, plan rollout.Plan) {
 	if plan.Replace > 0 && plan.Owner == "" {
 		printRow(out, "capacity", fmt.Sprintf("at least %d ready, surge %d, at most %d at once", plan.Floor, plan.Surge, plan.Peak))
 		printRow(out, "gates", strings.Join(plan.Gates, ", "))
+		if plan.Refresh != nil {
+			printRow(out, "refresh", plan.Refresh.String())
+		}
 		if len(plan.Suspend) > 0 {
 			printRow(out, "suspends", strings.Join(plan.Suspend, ", "))
 		}
@@ -52,6 +55,9 @@ func printPlan(out io.Writer, plan rollout.Plan) {
 		} else if plan.NoWayBack != "" {
 			printRow(out, "way back", "none, so a failure just stops: "+plan.NoWayBack)
 		}
+	}
+	for _, note := range plan.UpdatePolicy {
+		printRow(out, "policy", note)
 	}
 	for _, warning := range plan.Warnings {
 		printRow(out, "warning", styleWarning.Render(warning))

@@ -177,6 +177,9 @@ func describeUnfinished(roll rollout.UnfinishedRoll) string {
 		parts[0] += " since " + roll.Started.Format(time.RFC3339)
 	}
 	parts = append(parts, fmt.Sprintf("%d replaced", roll.Replaced), fmt.Sprintf("surge %d", roll.Surge))
+	if roll.Strategy == rollout.StrategyRefresh {
+		parts = []string{parts[0], strings.TrimSpace("by instance refresh " + roll.Refresh)}
+	}
 	if roll.Runner != "" {
 		parts = append(parts, "held by "+roll.Runner)
 	}

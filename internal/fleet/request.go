@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -67,6 +68,14 @@ func ParseVersion(text string) (string, error) {
 
 // Problems lists what is wrong with the request, whatever the group. It makes no call.
 func (r Request) Problems() []rollout.Problem {
+	settled, err := r.settle()
+	if err != nil {
+		return []rollout.Problem{{Setting: "updatePolicy", Reason: "cannot be used: " + err.Error()}}
+	}
+	return settled.problems()
+}
+
+func (r Request) problems() []rollout.Problem {
 	_, problems := r.gates()
 	if r.To.Version != "" {
 		if _, err := ParseVersion(r.To.Version); err != nil {
@@ -78,7 +87,7 @@ func (r Request) Problems() []rollout.Problem {
 			problems = append(problems, rollout.Problem{Setting: "alarm", Reason: "is blank"})
 		}
 	}
-	return append(r.Policy.Problems(), append(problems, r.nodeProblems()...)...)
+	return slices.Concat(r.Policy.Problems(), problems, r.nodeProblems(), r.strategyProblems())
 }
 
 // gates builds the request's own gates, in the order in which an instance meets them.

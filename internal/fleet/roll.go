@@ -13,6 +13,7 @@ import (
 	"github.com/evenkeel/evenkeel/internal/asg"
 	"github.com/evenkeel/evenkeel/internal/awsapi"
 	"github.com/evenkeel/evenkeel/internal/rollout"
+	"github.com/evenkeel/evenkeel/internal/signal"
 )
 
 // recheckPolls is how many polls pass between two readings of an alias or of the instance refreshes.
@@ -23,12 +24,15 @@ type Roll struct {
 	Plan rollout.Plan
 
 	session    *awsapi.Session
-	request    Request
+	request    settled
 	group      *asg.Group
 	intent     rollout.Intent
 	ports      rollout.Ports
 	snapshot   rollout.Snapshot
 	closeNodes func()
+	// refreshing is nil unless AWS does the replacing, and unmet is what it could then not honour.
+	refreshing *asg.Refreshing
+	unmet      []string
 }
 
 // Glance plans from the group and its launch data alone, which is two calls for a group with one template.
@@ -45,8 +49,9 @@ func glance(ctx context.Context, session *awsapi.Session, request Request) (*Rol
 	if problems := request.Problems(); len(problems) > 0 {
 		return nil, problems[0]
 	}
-	r := &Roll{session: session, request: request}
-	r.group = asg.Open(session, request.Group, asg.Options{Alarms: request.Alarms, Newest: true, Recheck: recheckPolls * request.Policy.Poll})
+	r := &Roll{session: session}
+	r.request, _ = request.settle() // Problems has checked it
+	r.group = asg.Open(session, request.Group, asg.Options{Alarms: r.request.Alarms, Newest: true, Recheck: recheckPolls * request.Policy.Poll})
 	r.ports.Cloud = r.group
 	var err error
 	if r.intent, err = request.intent(ctx, session, r.group); err != nil {
@@ -70,13 +75,17 @@ func glance(ctx context.Context, session *awsapi.Session, request Request) (*Rol
 }
 
 func (r *Roll) look(ctx context.Context, fresh bool) (err error) {
-	if r.snapshot, err = r.group.Look(ctx, rollout.Want{Sources: r.intent.Target, Fresh: fresh}); err != nil {
+	if r.snapshot, err = r.ports.Cloud.Look(ctx, rollout.Want{Sources: r.intent.Target, Fresh: fresh}); err != nil {
 		return err
 	}
 	if err := rollout.ObserveNodes(ctx, r.ports.Nodes, &r.snapshot); err != nil {
 		return err
 	}
+	r.chooseStrategy()
 	r.Plan, err = rollout.MakePlan(r.snapshot, r.intent, r.request.Policy, time.Now())
+	if r.Plan.UpdatePolicy = r.request.notes; r.Plan.Replace > 0 {
+		r.Plan.Refusals = append(r.Plan.Refusals, r.unmet...)
+	}
 	return err
 }
 
@@ -86,8 +95,7 @@ func Prepare(ctx context.Context, session *awsapi.Session, request Request) (*Ro
 	if err != nil || r.Plan.Owner != "" {
 		return r, err
 	}
-	r.ports.Gates, _ = request.gates() // glance has checked them
-	if r.ports.Nodes, r.closeNodes, err = openNodes(ctx, session, r.snapshot.Group, request); err != nil {
+	if err := r.openPorts(ctx); err != nil {
 		r.Plan.Refusals = append(r.Plan.Refusals, err.Error())
 		return r, ctx.Err()
 	}
@@ -104,6 +112,21 @@ func Prepare(ctx context.Context, session *awsapi.Session, request Request) (*Ro
 	return r, nil
 }
 
+func (r *Roll) openPorts(ctx context.Context) (err error) {
+	if r.refreshing != nil {
+		r.ports.Cloud, r.ports.Refresher = r.refreshing, r.refreshing
+		return nil
+	}
+	r.ports.Gates, _ = r.request.gates() // glance has checked them
+	if r.request.WaitForSignal {
+		gate := signal.NewGate(r.group, r.session, r.request.Policy.ReadyTimeout)
+		// It comes first, so that a reported failure is not held up behind a probe that fails with it.
+		r.ports.Cloud, r.ports.Gates = gate, slices.Insert(r.ports.Gates, 0, rollout.Gate(gate))
+	}
+	r.ports.Nodes, r.closeNodes, err = openNodes(ctx, r.session, r.snapshot.Group, r.request.Request)
+	return err
+}
+
 // complete adds to the plan what only the adapters know.
 func (r *Roll) complete(ctx context.Context) error {
 	plan := &r.Plan
@@ -115,6 +138,9 @@ func (r *Roll) complete(ctx context.Context) error {
 	}
 	for _, alarm := range r.request.Alarms {
 		plan.Gates = append(plan.Gates, "alarm "+alarm)
+	}
+	if r.refreshing != nil {
+		return r.reviewRefresh(ctx)
 	}
 	plan.Warnings = append(plan.Warnings, r.group.Warnings(ctx, slices.Concat(r.snapshot.Group.Suspended, r.request.Policy.Suspend))...)
 	if r.ports.Nodes == nil {

@@ -90,6 +90,9 @@ func (p *planner) decide() {
 		p.awaitNew,
 		p.finish,
 	}
+	if p.policy.Refresh != nil {
+		steps = p.refreshSteps()
+	}
 	for _, step := range steps {
 		if step() {
 			break

@@ -65,6 +65,8 @@ type Journal struct {
 	Victims   []string
 	VictimsAt time.Time
 
+	Refresh RefreshRecord
+
 	// Abandoned outlives the rest.
 	Abandoned Abandoned
 }

@@ -11,7 +11,11 @@ import (
 // Plan is what a run would do. Making one writes nothing.
 type Plan struct {
 	Status
-	Course Course `json:"course"`
+	Course   Course   `json:"course"`
+	Strategy Strategy `json:"strategy"`
+	// Refresh is what AWS would be asked for, and UpdatePolicy what each field of an update policy became.
+	Refresh      *RefreshPreferences `json:"refresh,omitempty"`
+	UpdatePolicy []string            `json:"updatePolicy,omitempty"`
 	// HasWork is false when a run would write nothing.
 	HasWork bool `json:"hasWork"`
 	Repoint bool `json:"repoint"`
@@ -46,7 +50,7 @@ func MakePlan(snapshot Snapshot, intent Intent, policy Policy, now time.Time) (P
 		size, desired = journal.Size, max(0, desired-journal.Surge())
 	}
 	plan := Plan{
-		Status: status, Course: heading.course, Repoint: launch.pointer() != group.Launch.pointer(),
+		Status: status, Course: heading.course, Strategy: policy.Strategy(), Repoint: launch.pointer() != group.Launch.pointer(),
 		Floor: policy.floor(desired), Surge: journal.Surge(), Gates: []string{},
 		Refusals: refusals(snapshot, journal, heading, intent, policy),
 	}
@@ -56,6 +60,7 @@ func MakePlan(snapshot Snapshot, intent Intent, policy Policy, now time.Time) (P
 		plan.Warnings = append(plan.Warnings, leftAside(snapshot, newJudge(launch, snapshot.Catalog, cutoff))...)
 		plan.findWayBack(snapshot, journal, launch, policy)
 		plan.listGates(snapshot, policy)
+		plan.handToRefresh(snapshot, launch, cutoff, policy)
 	}
 	plan.Peak = desired + plan.Surge
 	_, abandoned := group.Tags[tagAbandoned]

@@ -99,6 +99,8 @@ type Policy struct {
 	Protected  Protected
 	ForceDrain bool
 	TakeOver   bool
+	// Refresh is nil unless AWS does the replacing. See ByRefresh.
+	Refresh *RefreshOptions
 }
 
 // DefaultPolicy is the policy of a user who sets nothing.

@@ -60,6 +60,8 @@ type Ports struct {
 	// Nodes is nil unless the instances are Kubernetes nodes.
 	Nodes Nodes
 	Gates []Gate
+	// Refresher is nil unless AWS does the replacing.
+	Refresher Refresher
 }
 
 func isTransient(err error) bool {

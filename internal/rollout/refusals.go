@@ -19,6 +19,9 @@ func refusals(snapshot Snapshot, journal Journal, heading heading, intent Intent
 	if owner := foreignOwner(group); owner != "" {
 		return []string{owner}
 	}
+	if found := strategyRefusals(group, journal, heading, policy); len(found) > 0 {
+		return found
+	}
 	var found []string
 	refuse := func(reason string) { found = append(found, reason) }
 
@@ -49,7 +52,7 @@ func refusals(snapshot Snapshot, journal Journal, heading heading, intent Intent
 		return found
 	}
 	found = append(found, blockers(snapshot)...)
-	if group.CapacityType != "" {
+	if group.CapacityType != "" && policy.Refresh == nil {
 		refuse(fmt.Sprintf("the group counts capacity in %s, and AWS does not document what an instance then weighs: use --strategy refresh", group.CapacityType))
 	}
 	if policy.Surge.Value == 0 && group.Sizes.Desired > 0 && policy.floor(group.Sizes.Desired) == group.Sizes.Desired {

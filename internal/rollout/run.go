@@ -195,7 +195,9 @@ func (r *run) widen(ctx context.Context, snapshot *Snapshot) (err error) {
 		state = Decide(*snapshot, state, r.Intent, r.Policy, time.Now()).State
 		state.memory.records = nil
 	}
-	snapshot.Verdicts = map[string]Verdict{}
+	if snapshot.Verdicts == nil {
+		snapshot.Verdicts = map[string]Verdict{}
+	}
 	passing := toCheck(*snapshot, state, time.Now())
 	for _, gate := range r.Ports.Gates {
 		verdicts, err := gate.Check(ctx, passing, state.Journal.Started)

@@ -14,6 +14,8 @@ type Snapshot struct {
 	Fresh bool
 	// Refresh is the id of an instance refresh that is running.
 	Refresh string
+	// Refreshes are filled only for the refresh strategy. See SeeRefreshes.
+	Refreshes []InstanceRefresh
 	// Alarms are the watched alarms that are firing.
 	Alarms []string
 	// LaunchFailures, Departures and LastScaler are filled only on request. See Want.

@@ -17,6 +17,7 @@ type memory struct {
 	begun   time.Time
 	paused  time.Duration
 	records map[string]record
+	refresh refreshMemory
 
 	// starvedSince is since when slots have been empty with no instance arriving.
 	starvedSince   time.Time

@@ -51,6 +51,9 @@ type UnfinishedRoll struct {
 	Replaced  int       `json:"replaced"`
 	Suspended []string  `json:"suspended,omitempty"`
 	Cause     string    `json:"cause,omitempty"`
+	Strategy  Strategy  `json:"strategy"`
+	// Refresh is the id of the roll's instance refresh, once it has one.
+	Refresh string `json:"refresh,omitempty"`
 	// Runner is set while somebody holds the lease.
 	Runner string `json:"runner,omitempty"`
 }
@@ -119,6 +122,7 @@ func Assess(snapshot Snapshot, intent Intent, now time.Time) (Status, error) {
 		status.Unfinished = &UnfinishedRoll{
 			Course: cmp.Or(journal.Course, Forward), Started: journal.Started, Surge: journal.Surge(),
 			Replaced: journal.Replaced, Suspended: journal.Suspended, Cause: journal.Cause,
+			Strategy: strategyOf(journal.Refresh.Chosen), Refresh: journal.Refresh.ID,
 		}
 		if held := readLease(group.Tags); held.live(now) {
 			status.Unfinished.Runner = held.holder

@@ -173,10 +173,10 @@ func (j *Journal) rollFields() []field {
 }
 
 func (j *Journal) heldFields() []field {
-	return []field{
+	return append([]field{
 		sizesField("owner", &j.Owner), sizesField("held", &j.Held), sizesField("before", &j.Before),
 		timeField("at", &j.ResizedAt), flagField("unconfirmed", &j.Unconfirmed), listField("suspended", &j.Suspended),
-	}
+	}, j.Refresh.fields()...)
 }
 
 // encode puts the target last, because a launch configuration's name may hold spaces.

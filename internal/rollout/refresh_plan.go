@@ -1,0 +1,200 @@
+package rollout
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+// LongestRefreshPause is AWS's limit on a bake time and on a checkpoint's delay.
+const LongestRefreshPause = 48 * time.Hour
+
+// RefreshOptions are the settings that only an instance refresh has.
+type RefreshOptions struct {
+	Alarms []string
+	// Checkpoints are ascending percentages that end in 100. A canary replaces them.
+	Checkpoints     []int
+	CheckpointDelay time.Duration
+	// Warmup is nil for the group's own.
+	Warmup *time.Duration
+	// Standby is one of AWS's words, or empty for Ignore.
+	Standby string
+	// ReplaceMatching also replaces the instances that already run the target.
+	ReplaceMatching bool
+
+	canary int
+	bake   time.Duration
+}
+
+// ByRefresh returns the policy with the replacing, the canary and the bake handed over to AWS.
+func (p Policy) ByRefresh(options RefreshOptions) Policy {
+	options.canary, options.bake = p.Canary, p.Bake
+	p.Canary, p.Bake, p.Refresh = 0, 0, &options
+	return p
+}
+
+// Strategy is who replaces the instances under this policy.
+func (p Policy) Strategy() Strategy { return strategyOf(p.Refresh != nil) }
+
+func strategyOf(byRefresh bool) Strategy {
+	if byRefresh {
+		return StrategyRefresh
+	}
+	return StrategySurge
+}
+
+// RefreshPreferences is what AWS is asked for, in its own terms.
+type RefreshPreferences struct {
+	MinHealthy        int      `json:"minHealthyPercentage"`
+	MaxHealthy        int      `json:"maxHealthyPercentage"`
+	SkipMatching      bool     `json:"skipMatching"`
+	Checkpoints       []int    `json:"checkpointPercentages,omitempty"`
+	CheckpointSeconds int      `json:"checkpointDelay,omitempty"`
+	BakeSeconds       int      `json:"bakeTime,omitempty"`
+	WarmupSeconds     *int     `json:"instanceWarmup,omitempty"`
+	Alarms            []string `json:"alarms,omitempty"`
+	Protected         string   `json:"scaleInProtectedInstances"`
+	Standby           string   `json:"standbyInstances"`
+}
+
+// fingerprint leaves out what AWS fills in by itself.
+func (r RefreshPreferences) fingerprint() string {
+	return fingerprint(fmt.Sprint(r.MinHealthy, r.MaxHealthy, r.SkipMatching, r.Checkpoints, r.BakeSeconds, slices.Sorted(slices.Values(r.Alarms)), r.Protected, r.Standby))
+}
+
+func (r RefreshPreferences) String() string {
+	parts := []string{fmt.Sprintf("%d%% to %d%% healthy", r.MinHealthy, r.MaxHealthy)}
+	if r.SkipMatching {
+		parts = append(parts, "skip matching")
+	}
+	if r.WarmupSeconds != nil {
+		parts = append(parts, fmt.Sprintf("warm-up %ds", *r.WarmupSeconds))
+	}
+	for _, percent := range r.Checkpoints[:max(0, len(r.Checkpoints)-1)] {
+		parts = append(parts, fmt.Sprintf("a %ds pause at %d%%", r.CheckpointSeconds, percent))
+	}
+	if r.BakeSeconds > 0 {
+		parts = append(parts, fmt.Sprintf("bake %ds", r.BakeSeconds))
+	}
+	return strings.Join(parts, ", ")
+}
+
+// refreshOrder is a refresh as it would be started now.
+type refreshOrder struct {
+	RefreshPreferences
+	// victims counts the instances that AWS would replace, and current those of them that are not outdated.
+	victims, current int
+	// whyCurrent says why those are replaced.
+	whyCurrent string
+}
+
+func orderRefresh(snapshot Snapshot, launch Launch, cutoff time.Time, course Course, policy Policy) refreshOrder {
+	options, group := policy.Refresh, snapshot.Group
+	outdated := outdatedMembers(snapshot, launch, cutoff)
+	matches := func(instance Instance) bool {
+		return len(launch.overridesFor(instance.Type)) > 0 &&
+			slices.ContainsFunc(launch.Sources(), func(s Source) bool { return snapshot.Catalog[s].Pinned == snapshot.Catalog[instance.Source].Pinned })
+	}
+	order := refreshOrder{whyCurrent: whyNotSkipMatching(snapshot.Catalog, launch, *options, slices.ContainsFunc(outdated, matches))}
+	order.SkipMatching, order.Standby = order.whyCurrent == "", cmp.Or(options.Standby, "Ignore")
+	order.whyCurrent = cmp.Or(order.whyCurrent, "AWS compares version numbers, not launch data")
+	order.MinHealthy, order.MaxHealthy = healthyRange(policy, max(1, group.Sizes.Desired))
+	if options.Warmup != nil {
+		order.WarmupSeconds = new(wholeSeconds(*options.Warmup))
+	}
+	switch {
+	case policy.Protected == ProtectedReplace, course == Back && group.ProtectsNew && order.SkipMatching:
+		order.Protected = "Refresh"
+	case policy.Protected == ProtectedWait && course == Forward:
+		order.Protected = "Wait"
+	default:
+		order.Protected = "Ignore"
+	}
+	if course == Forward {
+		order.addGates(*options, max(1, group.Sizes.Desired))
+	}
+
+	judge := newJudge(launch, snapshot.Catalog, cutoff)
+	for _, instance := range group.Instances {
+		if !instance.isCapacity() || instance.Protected && order.Protected == "Ignore" || order.SkipMatching && matches(instance) {
+			continue
+		}
+		if order.victims++; !judge.find(instance).outdated() {
+			order.current++
+		}
+	}
+	return order
+}
+
+func whyNotSkipMatching(catalog Catalog, launch Launch, options RefreshOptions, outdatedMatch bool) string {
+	hidden := func(s Source) bool { return strings.HasPrefix(catalog[s].Data[FieldImage], "resolve:ssm:") }
+	switch {
+	case launch.Base.Configuration != "":
+		return "AWS cannot skip matching instances with a launch configuration"
+	case slices.ContainsFunc(launch.Sources(), hidden):
+		return "AWS cannot skip matching instances when the image is behind an SSM parameter"
+	case options.ReplaceMatching:
+		return "the update policy turns SkipMatching off"
+	case outdatedMatch:
+		return "skip matching would also spare instances that are to be replaced"
+	}
+	return ""
+}
+
+// healthyRange rounds both percentages inwards, so the floor and the surge hold however AWS rounds.
+// With no room between them, AWS launches one instance first.
+func healthyRange(policy Policy, desired int) (low, high int) {
+	low, high = (100*policy.floor(desired)+desired-1)/desired, 100+100*policy.Surge.RoundedUp(desired)/desired
+	return low, min(high, low+100)
+}
+
+func (r *RefreshPreferences) addGates(options RefreshOptions, desired int) {
+	r.Alarms, r.BakeSeconds = options.Alarms, wholeSeconds(options.bake)
+	switch {
+	case options.canary > 0 && options.canary < desired:
+		r.Checkpoints, r.CheckpointSeconds = []int{max(1, 100*options.canary/desired), 100}, r.BakeSeconds
+	case options.canary == 0 && len(options.Checkpoints) > 0:
+		r.Checkpoints, r.CheckpointSeconds = options.Checkpoints, wholeSeconds(options.CheckpointDelay)
+	}
+}
+
+func wholeSeconds(d time.Duration) int { return int((d + time.Second - 1) / time.Second) }
+
+// handToRefresh corrects a plan for what AWS would do. It replaces more than we would where it cannot tell instances apart.
+func (p *Plan) handToRefresh(snapshot Snapshot, launch Launch, cutoff time.Time, policy Policy) {
+	if policy.Refresh == nil || p.Replace == 0 && p.StaleWarm == 0 {
+		return
+	}
+	order := orderRefresh(snapshot, launch, cutoff, p.Course, policy)
+	if p.Unfinished != nil && p.Unfinished.Refresh != "" && p.Unfinished.Course == p.Course && !p.Repoint {
+		if ours := snapshot.refreshByID(p.Unfinished.Refresh); ours.State == RefreshRunning && ours.Preferences != nil {
+			p.Refresh = ours.Preferences
+			p.Warnings = append(p.Warnings, fmt.Sprintf("instance refresh %s is already running, and keeps the preferences that it was started with", ours.ID))
+			return
+		}
+	}
+	p.Refresh, p.Replace = &order.RefreshPreferences, max(p.Replace, order.victims)
+	p.Surge = max(p.Surge, min(order.victims, snapshot.Group.Sizes.Desired*(order.MaxHealthy-100)/100))
+	if order.current > 0 {
+		p.Warnings = append(p.Warnings, fmt.Sprintf("the refresh also replaces %s: %s", Count(order.current, "up-to-date instance"), order.whyCurrent))
+	}
+}
+
+func (s Snapshot) refreshByID(id string) InstanceRefresh {
+	refresh, _ := RefreshRecord{ID: id}.find(s.Refreshes)
+	return refresh
+}
+
+// strategyRefusals names what rules out the policy's strategy.
+func strategyRefusals(group Group, journal Journal, heading heading, policy Policy) []string {
+	const process = "InstanceRefresh"
+	switch begun := strategyOf(journal.Refresh.Chosen); {
+	case journal.Active() && begun != policy.Strategy():
+		return []string{fmt.Sprintf("the unfinished roll uses the %s strategy: finish it with --strategy %s, or end it first with `evenkeel abort %s`", begun, begun, ShellWord(group.Name))}
+	case policy.Refresh != nil && heading.course != Stop && slices.Contains(group.Suspended, process):
+		return []string{"the group's " + process + " process is suspended, and a refresh needs it: resume it first"}
+	}
+	return nil
+}

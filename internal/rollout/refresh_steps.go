@@ -1,0 +1,176 @@
+package rollout
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+// refreshMemory is what a run knows of its refresh beyond the journal.
+type refreshMemory struct {
+	unlistedSince time.Time
+	succeededAt   time.Time
+	cancelledAt   time.Time
+	// repeated means that a refresh has already succeeded and left work behind.
+	repeated bool
+}
+
+// refreshSteps is the roll when AWS does the replacing.
+//
+// The group is pointed at its target first, and the refresh is given no configuration of its own. The way back is
+// then the same again with the old target, which also holds where AWS's rollback is refused or would go forward.
+func (p *planner) refreshSteps() []func() bool {
+	p.journal.Refresh.Chosen = true
+	return []func() bool{p.followRefresh, p.awaitSizes, p.haltIfBlocked, p.repoint, p.startRefresh, p.awaitReplacements, p.finish}
+}
+
+func (p *planner) refreshPurpose() string {
+	j := &p.journal
+	return fingerprint(fmt.Sprint(j.Course, j.Aim, j.CutoffKey))
+}
+
+// followRefresh holds the other steps until we have no refresh that is, or may be, running.
+func (p *planner) followRefresh() bool {
+	record, memory := &p.journal.Refresh, &p.memory.refresh
+	if record.ID == "" && record.AskedAt.IsZero() {
+		return false
+	}
+	ours, found := record.find(p.Refreshes)
+	if memory.unlistedSince = p.timer(memory.unlistedSince, !found); !found {
+		if p.now.Sub(record.AskedAt) < p.policy.settle() || record.ID != "" && p.recently(memory.unlistedSince) {
+			p.out.Soon = true
+			return p.waitBusy("AWS to list the instance refresh")
+		}
+		*record = RefreshRecord{Chosen: true}
+		return false
+	}
+	if record.ID == "" {
+		*record = RefreshRecord{Chosen: true, ID: ours.ID, Purpose: record.Purpose, Total: record.Total}
+	}
+	if record.Purpose != p.refreshPurpose() {
+		record.Purpose = ""
+		return ours.State == RefreshRunning && p.cancelRefresh(ours)
+	}
+
+	p.countRefreshed(ours)
+	switch ours.State {
+	case RefreshRunning:
+		p.awaitSizes()
+		if causes := p.failedGates(); len(causes) > 0 {
+			return p.fail(fmt.Sprintf("%s, during %s", causes[0], ours))
+		}
+		return p.waitBusy(ours.String())
+	case RefreshFailed:
+		return p.fail(fmt.Sprintf("instance refresh %s failed, and AWS says: %s", ours.ID, ours.Reason))
+	case RefreshCancelled:
+		// Whoever cancelled it wants the replacing to stop, and a rollback would be more of it.
+		cause := "somebody cancelled instance refresh " + ours.ID
+		p.tell(EventFailure, "stopping: "+cause)
+		if p.journal.Course == Back {
+			cause = p.journal.Cause + "; then, during the rollback, " + cause
+		}
+		p.turn(Stop, cause)
+		p.out.Soon = true
+		return true
+	case RefreshSucceeded:
+	}
+	return p.checkRefreshed(ours)
+}
+
+func (p *planner) countRefreshed(ours InstanceRefresh) {
+	if ours.Left == nil {
+		return
+	}
+	left := len(p.census.where(func(m *member) bool { return m.replaceable }))
+	if *ours.Left > left+len(p.census.leaving) {
+		// AWS's count trails ours by what is leaving. Beyond that, it is replacing up-to-date instances too.
+		left = *ours.Left
+	}
+	p.journal.Replaced = max(p.journal.Replaced, p.journal.Refresh.Total-left)
+}
+
+// cancelRefresh first ends the extra instances that do not serve. Once the refresh is over, AWS
+// scales the extra capacity in, and would as soon keep those and pick ones that do.
+func (p *planner) cancelRefresh(ours InstanceRefresh) bool {
+	if p.recently(p.memory.refresh.cancelledAt) {
+		p.out.Soon = true
+		return p.waitBusy("AWS to cancel instance refresh " + ours.ID)
+	}
+	var idle []string
+	extra := p.census.capacity - p.Group.Sizes.Desired
+	for _, m := range p.census.members {
+		if m.unready != "" && m.Weight <= extra && (!m.Protected || p.Group.ProtectsNew && !m.veteran) {
+			idle, extra, m.condemnedAt = append(idle, m.ID), extra-m.Weight, p.clock
+			p.remember(m)
+		}
+	}
+	if len(idle) > 0 {
+		p.act(Terminate{IDs: idle})
+	}
+	p.memory.refresh.cancelledAt = p.clock
+	return p.act(CancelRefresh{ID: ours.ID})
+}
+
+// checkRefreshed does not take AWS's word for it that the instances run the target.
+func (p *planner) checkRefreshed(ours InstanceRefresh) bool {
+	memory, left := &p.memory.refresh, p.leftToRefresh()
+	memory.succeededAt = p.timer(memory.succeededAt, true)
+	switch {
+	case len(left) == 0:
+		return false
+	case !p.lasted(memory.succeededAt, p.policy.settle()):
+		return p.waitBusy("reads to show the end of the instance refresh")
+	case memory.repeated:
+		return p.halt(fmt.Errorf("AWS reports success for instance refresh %s, but %s remained outdated", ours.ID, Few(left)))
+	}
+	p.tell(EventWarning, fmt.Sprintf("instance refresh %s left %s outdated: starting another", ours.ID, Few(left)), left...)
+	memory.repeated, p.journal.Refresh.Purpose = true, ""
+	return false
+}
+
+func (p *planner) leftToRefresh() []string {
+	waits := p.journal.Course == Forward && p.policy.Protected == ProtectedWait
+	left := idsOf(p.census.where(func(m *member) bool { return m.replaceable || m.outdated && waits }))
+	judge := p.judge()
+	for _, instance := range p.Group.WarmPool {
+		if instance.stays() && judge.find(instance).outdated() {
+			left = append(left, instance.ID)
+		}
+	}
+	slices.Sort(left)
+	return left
+}
+
+func (p *planner) startRefresh() bool {
+	j := &p.journal
+	if j.Course == Stop || len(p.leftToRefresh()) == 0 {
+		return false
+	}
+	if p.suspendProcesses() {
+		return true
+	}
+	order := orderRefresh(p.Snapshot, p.Group.Launch, j.Cutoff, j.Course, p.policy)
+	j.Refresh = RefreshRecord{
+		Chosen: true, Purpose: p.refreshPurpose(), Total: j.Replaced + order.victims,
+		AskedAt: p.now, Like: order.fingerprint(),
+	}
+	if len(p.Refreshes) > 0 {
+		j.Refresh.After = fingerprint(p.Refreshes[0].ID)
+	}
+	p.memory.refresh = refreshMemory{repeated: p.memory.refresh.repeated}
+	return p.act(StartRefresh{Preferences: order.RefreshPreferences})
+}
+
+// awaitReplacements holds the new instances to the load balancers' verdict, which a refresh may not have asked for.
+func (p *planner) awaitReplacements() bool {
+	if p.journal.Course == Stop || p.journal.Replaced == 0 {
+		return false
+	}
+	if causes := p.failedGates(); len(causes) > 0 {
+		return p.fail(causes[0])
+	}
+	if starting := p.census.where(func(m *member) bool { return m.watched && !m.ready }); len(starting) > 0 {
+		return p.waitBusy(fmt.Sprintf("%s (%s: %s)", Count(len(starting), "new instance"), starting[0].ID, starting[0].unready))
+	}
+	return false
+}
