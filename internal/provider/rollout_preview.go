@@ -21,7 +21,7 @@ const versionInput = "launchTemplate.version"
 // judgedTogether lists the inputs that can make another one good.
 var judgedTogether = map[string][]string{
 	"surge":                {"maxUnavailable"},
-	"updatePolicy":         {"updatePolicyResource"},
+	"updatePolicy":         {"updatePolicyResource", "strategy", "surge", "maxUnavailable", "maxFailures", "canary", "bake", "readyTimeout", "suspend", "protected", "alarms", "waitForSignal"},
 	"updatePolicyResource": {"updatePolicy"},
 }
 
@@ -171,6 +171,14 @@ func previewKnownRollout(ctx context.Context, session *awsapi.Session, c *rollou
 	}
 	for _, warning := range plan.Warnings {
 		c.Warn("%s", inInputTerms(&c.Call, warning))
+	}
+	if c.Changed("updatePolicy") || plan.Replace > 0 {
+		for _, note := range plan.UpdatePolicy {
+			c.Info("updatePolicy: %s", note)
+		}
+	}
+	if plan.Refresh != nil {
+		c.Info("by instance refresh: %s", plan.Refresh)
 	}
 	if plan.Replace > 0 && plan.NoWayBack != "" && request.Policy.OnFailure == rollout.FailureRollback {
 		c.Warn("a failure would stop, not roll back: %s", plan.NoWayBack)

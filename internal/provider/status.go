@@ -90,6 +90,8 @@ type unfinishedRoll struct {
 	Replaced  int      `pulumi:"replaced" doc:"How many instances it has replaced."`
 	Suspended []string `pulumi:"suspended" doc:"The scaling processes that it has suspended."`
 	Cause     string   `pulumi:"cause" doc:"Why it is no longer heading forward, or empty."`
+	Strategy  string   `pulumi:"strategy" doc:"Who replaces the instances: surge or refresh."`
+	Refresh   string   `pulumi:"refresh" doc:"The id of its instance refresh, or empty."`
 	Runner    string   `pulumi:"runner" doc:"Who is running it now, or empty."`
 }
 

@@ -59,7 +59,7 @@ type RefreshRecord struct {
 
 func (r *RefreshRecord) fields() []field {
 	return []field{
-		flagField("refresh", &r.Chosen), textField("id", &r.ID), textField("for", &r.Purpose), countField("of", &r.Total),
+		textField("id", &r.ID), textField("purpose", &r.Purpose), countField("total", &r.Total),
 		timeField("asked", &r.AskedAt), textField("after", &r.After), textField("like", &r.Like),
 	}
 }

@@ -24,6 +24,8 @@ const (
 	tagCause     = TagPrefix + "cause"
 	tagAbandoned = TagPrefix + "abandoned"
 	tagVictims   = TagPrefix + "victims:"
+	// A refresh records no victims, so its tag takes the place that is kept for them.
+	tagRefresh = TagPrefix + "refresh"
 )
 
 var fixedTags = []string{tagRoll, tagHeld, tagLease, tagTarget, tagBack, tagCause, tagAbandoned}
@@ -36,7 +38,7 @@ const (
 )
 
 func isJournalTag(key string) bool {
-	return slices.Contains(fixedTags, key) || strings.HasPrefix(key, tagVictims)
+	return slices.Contains(fixedTags, key) || key == tagRefresh || strings.HasPrefix(key, tagVictims)
 }
 
 // victimTagsFree is how many tags are left for victims beside the owner's and the rest of the journal.
@@ -173,10 +175,11 @@ func (j *Journal) rollFields() []field {
 }
 
 func (j *Journal) heldFields() []field {
-	return append([]field{
+	return []field{
 		sizesField("owner", &j.Owner), sizesField("held", &j.Held), sizesField("before", &j.Before),
 		timeField("at", &j.ResizedAt), flagField("unconfirmed", &j.Unconfirmed), listField("suspended", &j.Suspended),
-	}, j.Refresh.fields()...)
+		flagField("refresh", &j.Refresh.Chosen),
+	}
 }
 
 // encode puts the target last, because a launch configuration's name may hold spaces.
@@ -189,6 +192,9 @@ func (j Journal) Tags() map[string]string {
 	tags := map[string]string{tagTarget: j.Pointing.encode(), tagBack: j.Back.encode(), tagCause: tagText(j.Cause)}
 	if j.Active() {
 		tags[tagRoll], tags[tagHeld] = encodeFields(j.rollFields()), encodeFields(j.heldFields())
+	}
+	if j.Refresh.Chosen {
+		tags[tagRefresh] = encodeFields(j.Refresh.fields())
 	}
 	if len(j.Abandoned.Target) > 0 {
 		tags[tagAbandoned] = j.Abandoned.encode()
@@ -216,6 +222,7 @@ func ReadJournal(tags map[string]string) (Journal, error) {
 	err := errors.Join(
 		decodeFields(tagRoll, tags[tagRoll], j.rollFields()),
 		decodeFields(tagHeld, tags[tagHeld], j.heldFields()),
+		decodeFields(tagRefresh, tags[tagRefresh], j.Refresh.fields()),
 		decodeFields(tagAbandoned, head, []field{textField("pointer", &j.Abandoned.Pointer)}),
 		readTarget(tagAbandoned, abandoned, &j.Abandoned.Target),
 		readTarget(tagTarget, tags[tagTarget], &j.Pointing),

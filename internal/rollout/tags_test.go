@@ -23,6 +23,7 @@ func fullJournal() Journal {
 		Pointing: Target{{TemplateID: id, Version: Latest}, {TemplateID: "lt-0fedcba9876543210", Version: "12"}},
 		Back:     Target{{Configuration: "web, v=1 target=@2"}},
 		Cutoff:   at.Add(-time.Hour), CutoffKey: "8c9d0e1f", VictimsAt: at.Add(time.Minute),
+		Refresh:   RefreshRecord{Chosen: true, ID: "08b91cf7-8fa6-48af-b6a6-d227f40f1b9b", Purpose: "1a2b3c4d", Total: 100000, AskedAt: at, After: "5e6f7a8b", Like: "9c0d1e2f"},
 		Abandoned: Abandoned{Target: Target{{Configuration: "web target=3"}}, Pointer: "2a3b4c5d"},
 	}
 	for n := range 50 {

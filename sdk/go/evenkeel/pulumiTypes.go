@@ -3297,12 +3297,16 @@ type UnfinishedRoll struct {
 	Cause string `pulumi:"cause"`
 	// Where the roll is heading: forward, back or stop.
 	Course string `pulumi:"course"`
+	// The id of its instance refresh, or empty.
+	Refresh string `pulumi:"refresh"`
 	// How many instances it has replaced.
 	Replaced int `pulumi:"replaced"`
 	// Who is running it now, or empty.
 	Runner string `pulumi:"runner"`
 	// When it began, in RFC 3339.
 	Started string `pulumi:"started"`
+	// Who replaces the instances: surge or refresh.
+	Strategy string `pulumi:"strategy"`
 	// How much of the desired capacity is the roll's.
 	Surge int `pulumi:"surge"`
 	// The scaling processes that it has suspended.
@@ -3333,6 +3337,11 @@ func (o UnfinishedRollOutput) Course() pulumi.StringOutput {
 	return o.ApplyT(func(v UnfinishedRoll) string { return v.Course }).(pulumi.StringOutput)
 }
 
+// The id of its instance refresh, or empty.
+func (o UnfinishedRollOutput) Refresh() pulumi.StringOutput {
+	return o.ApplyT(func(v UnfinishedRoll) string { return v.Refresh }).(pulumi.StringOutput)
+}
+
 // How many instances it has replaced.
 func (o UnfinishedRollOutput) Replaced() pulumi.IntOutput {
 	return o.ApplyT(func(v UnfinishedRoll) int { return v.Replaced }).(pulumi.IntOutput)
@@ -3346,6 +3355,11 @@ func (o UnfinishedRollOutput) Runner() pulumi.StringOutput {
 // When it began, in RFC 3339.
 func (o UnfinishedRollOutput) Started() pulumi.StringOutput {
 	return o.ApplyT(func(v UnfinishedRoll) string { return v.Started }).(pulumi.StringOutput)
+}
+
+// Who replaces the instances: surge or refresh.
+func (o UnfinishedRollOutput) Strategy() pulumi.StringOutput {
+	return o.ApplyT(func(v UnfinishedRoll) string { return v.Strategy }).(pulumi.StringOutput)
 }
 
 // How much of the desired capacity is the roll's.
@@ -3402,6 +3416,16 @@ func (o UnfinishedRollPtrOutput) Course() pulumi.StringPtrOutput {
 	}).(pulumi.StringPtrOutput)
 }
 
+// The id of its instance refresh, or empty.
+func (o UnfinishedRollPtrOutput) Refresh() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *UnfinishedRoll) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.Refresh
+	}).(pulumi.StringPtrOutput)
+}
+
 // How many instances it has replaced.
 func (o UnfinishedRollPtrOutput) Replaced() pulumi.IntPtrOutput {
 	return o.ApplyT(func(v *UnfinishedRoll) *int {
@@ -3429,6 +3453,16 @@ func (o UnfinishedRollPtrOutput) Started() pulumi.StringPtrOutput {
 			return nil
 		}
 		return &v.Started
+	}).(pulumi.StringPtrOutput)
+}
+
+// Who replaces the instances: surge or refresh.
+func (o UnfinishedRollPtrOutput) Strategy() pulumi.StringPtrOutput {
+	return o.ApplyT(func(v *UnfinishedRoll) *string {
+		if v == nil {
+			return nil
+		}
+		return &v.Strategy
 	}).(pulumi.StringPtrOutput)
 }
 

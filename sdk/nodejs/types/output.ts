@@ -571,6 +571,10 @@ export interface UnfinishedRoll {
      */
     course: string;
     /**
+     * The id of its instance refresh, or empty.
+     */
+    refresh: string;
+    /**
      * How many instances it has replaced.
      */
     replaced: number;
@@ -582,6 +586,10 @@ export interface UnfinishedRoll {
      * When it began, in RFC 3339.
      */
     started: string;
+    /**
+     * Who replaces the instances: surge or refresh.
+     */
+    strategy: string;
     /**
      * How much of the desired capacity is the roll's.
      */

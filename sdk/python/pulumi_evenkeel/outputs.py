@@ -1795,25 +1795,31 @@ class UnfinishedRoll(dict):
     def __init__(__self__, *,
                  cause: _builtins.str,
                  course: _builtins.str,
+                 refresh: _builtins.str,
                  replaced: _builtins.int,
                  runner: _builtins.str,
                  started: _builtins.str,
+                 strategy: _builtins.str,
                  surge: _builtins.int,
                  suspended: Sequence[_builtins.str]):
         """
         :param _builtins.str cause: Why it is no longer heading forward, or empty.
         :param _builtins.str course: Where the roll is heading: forward, back or stop.
+        :param _builtins.str refresh: The id of its instance refresh, or empty.
         :param _builtins.int replaced: How many instances it has replaced.
         :param _builtins.str runner: Who is running it now, or empty.
         :param _builtins.str started: When it began, in RFC 3339.
+        :param _builtins.str strategy: Who replaces the instances: surge or refresh.
         :param _builtins.int surge: How much of the desired capacity is the roll's.
         :param Sequence[_builtins.str] suspended: The scaling processes that it has suspended.
         """
         pulumi.set(__self__, "cause", cause)
         pulumi.set(__self__, "course", course)
+        pulumi.set(__self__, "refresh", refresh)
         pulumi.set(__self__, "replaced", replaced)
         pulumi.set(__self__, "runner", runner)
         pulumi.set(__self__, "started", started)
+        pulumi.set(__self__, "strategy", strategy)
         pulumi.set(__self__, "surge", surge)
         pulumi.set(__self__, "suspended", suspended)
 
@@ -1832,6 +1838,14 @@ class UnfinishedRoll(dict):
         Where the roll is heading: forward, back or stop.
         """
         return pulumi.get(self, "course")
+
+    @_builtins.property
+    @pulumi.getter
+    def refresh(self) -> _builtins.str:
+        """
+        The id of its instance refresh, or empty.
+        """
+        return pulumi.get(self, "refresh")
 
     @_builtins.property
     @pulumi.getter
@@ -1856,6 +1870,14 @@ class UnfinishedRoll(dict):
         When it began, in RFC 3339.
         """
         return pulumi.get(self, "started")
+
+    @_builtins.property
+    @pulumi.getter
+    def strategy(self) -> _builtins.str:
+        """
+        Who replaces the instances: surge or refresh.
+        """
+        return pulumi.get(self, "strategy")
 
     @_builtins.property
     @pulumi.getter
