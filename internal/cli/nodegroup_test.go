@@ -39,8 +39,9 @@ func (c sampleCluster) run(line string, exitCode int, texts ...string) string {
 			return awsapi.New(c.aws.Config(), awsapi.Tuning{ClusterTransport: c.eks.Kubernetes}), nil
 		},
 	})
-	rest, found := output.String(), true
+	rest := output.String()
 	for _, text := range texts {
+		var found bool
 		if _, rest, found = strings.Cut(rest, text); !found {
 			c.t.Fatalf("%s: %q is missing from its place in:\n%s", line, text, &output)
 		}
