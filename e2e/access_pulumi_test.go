@@ -1,0 +1,167 @@
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/evenkeel/evenkeel/e2e/internal/controlplane"
+	"github.com/evenkeel/evenkeel/e2e/internal/pulumitest"
+	"github.com/evenkeel/evenkeel/internal/sim/simeks"
+)
+
+// accessProgram is a cluster with nodes and a workload. Its Kubernetes provider has
+// only the kubeconfig to go by, unless providerInputs gives it more.
+type accessProgram struct {
+	mode, clusterInputs, providerInputs, resources string
+}
+
+func (p accessProgram) String() string {
+	subnets := strings.Join(simeks.Subnets(), ", ")
+	return fmt.Sprintf(`
+resources:
+  cluster:
+    type: evenkeel:Cluster
+    properties:
+      name: prod
+      roleArn: %s
+      subnetIds: [%s]
+      authenticationMode: %s
+      poll: 50ms
+      %s
+  nodes:
+    type: evenkeel:NodeGroup
+    properties:
+      clusterName: ${cluster.name}
+      nodeRoleArn: %s
+      subnetIds: [%[2]s]
+      scaling: {minSize: 1, maxSize: 2, desiredSize: 1}
+      poll: 100ms
+  kubernetes:
+    type: pulumi:providers:kubernetes
+    properties:
+      kubeconfig: ${cluster.kubeconfig}
+      %[6]s
+  namespace:
+    type: kubernetes:core/v1:Namespace
+    options: {provider: "${kubernetes}"}
+  web:
+    type: kubernetes:apps/v1:Deployment
+    properties:
+      metadata: {namespace: "${namespace.metadata.name}"}
+      spec:
+        selector: {matchLabels: {app: web}}
+        template:
+          metadata: {labels: {app: web}}
+          spec: {containers: [{name: web, image: web}]}
+    options: {provider: "${kubernetes}", dependsOn: ["${nodes}"]}
+%s`, simeks.ClusterRoleARN, subnets, p.mode, p.clusterInputs, simeks.NodeRoleARN, p.providerInputs, p.resources)
+}
+
+func TestAddingARoleIsOneUpdateAndReplacesNothing(t *testing.T) {
+	r := newAccessRig(t, controlplane.Options{})
+	r.eks.Role("eks-cluster")
+	r.eks.Role("eks-nodes")
+	dev, late, user := r.eks.Role("teams/dev"), r.eks.Role("late"), r.eks.User("auditor")
+	stack := pulumitest.New(t, r.env)
+	deploy := func(program accessProgram, changes ...string) {
+		t.Helper()
+		stack.Program(program.String()).Preview().OK().Changes(changes...)
+		stack.Up().OK().Changes(changes...)
+	}
+	program := accessProgram{mode: simeks.ModeConfigMap}
+	stack.Program(program.String()).Up().OK()
+	asDev, asLate, uid := r.kubeconfigFor(dev, "evenkeel"), r.kubeconfigFor(late, "evenkeel"), r.awsAuth().UID
+	r.awaitLogin(asDev, "Unauthorized")
+
+	devMapping := fmt.Sprintf("{roleArn: %q, username: dev, groups: [developers]}", dev)
+	program.clusterInputs = fmt.Sprintf("roleMappings: [%s]\n      userMappings: [{userArn: %q, username: auditor}]", devMapping, user)
+	deploy(program, "cluster", "update")
+	r.awaitLogin(asDev, `dev ["developers"`)
+
+	// A new role's ARN is unknown in the preview. So is this one, whose path is the id of an object that is yet to be made.
+	program.resources = fmt.Sprintf(`
+  admin:
+    type: pulumi:providers:kubernetes
+    properties: {kubeconfig: %q}
+  role:
+    type: kubernetes:core/v1:ConfigMap
+    options: {provider: "${admin}"}
+`, r.plane.Kubeconfig)
+	program.clusterInputs = fmt.Sprintf(`roleMappings: [%s, {roleArn: "%srole/${role.metadata.uid}/late", username: late}]`, devMapping, accessIAM)
+	preview := stack.Program(program.String()).Preview().OK().Changes("admin", "create", "role", "create", "cluster", "update")
+	r.wantText(fmt.Sprint(preview.Steps()["cluster"].New.Inputs["roleMappings"]), "04da6b54-80e4-46f7-96ec-b56ff0331ba9")
+	stack.Up().OK().Changes("admin", "create", "role", "create", "cluster", "update")
+	r.awaitLogin(asLate, "late [")
+
+	program.clusterInputs, program.providerInputs = "", "clusterIdentifier: ${cluster.clusterIdentifier}"
+	stack.Program(program.String()).Up().OK().Changes("cluster", "update", "kubernetes", "update")
+	r.awaitLogin(asDev, "Unauthorized")
+	r.awaitLogin(asLate, "Unauthorized")
+	if rows, err := accessJudge(r.awsAuth().Data); err != nil || len(rows) != 1 || !strings.Contains(rows[0], "eks-nodes") || r.awsAuth().UID != uid {
+		t.Errorf("only EKS's row should be left, in the same object: %q, %v", rows, err)
+	}
+
+	// A proxy changes the kubeconfig's cluster entry, for which the provider would replace everything but for the identifier.
+	program.clusterInputs = "kubeconfigOptions: {proxyUrl: 'http://127.0.0.1:1'}"
+	stack.Program(program.String()).Preview().OK().Changes("cluster", "update", "kubernetes", "update")
+	stack.Destroy().OK()
+	if left := r.eks.ListClusters(); len(left) > 0 {
+		t.Errorf("%v is left", left)
+	}
+}
+
+// The Kubernetes provider owns aws-auth here as it does under pulumi-eks: as a whole, and with force.
+func TestTheWayOverFromAnAWSAuthThatPulumiOwns(t *testing.T) {
+	r := newAccessRig(t, controlplane.Options{})
+	r.eks.Cluster("prod", simeks.ModeConfigMap)
+	ops, dev := r.eks.Role("ops"), r.eks.Role("dev")
+	program := func(mapRoles, resources string) string {
+		return fmt.Sprintf(`
+resources:
+  kubernetes:
+    type: pulumi:providers:kubernetes
+    properties: {kubeconfig: %q, enableConfigMapMutable: true}
+  node-access:
+    type: kubernetes:core/v1:ConfigMap
+    properties:
+      metadata: {name: aws-auth, namespace: kube-system, annotations: {pulumi.com/patchForce: "true"}}
+      data: {mapRoles: %q}
+    options: {provider: "${kubernetes}"}
+%s`, r.plane.Kubeconfig, mapRoles, resources)
+	}
+	mapping := func(name, role, more string) string {
+		return fmt.Sprintf("  %s:\n    type: evenkeel:AccessMapping\n    properties: {clusterName: prod, principal: %q, username: %[1]s, %[3]s}\n", name, role, more)
+	}
+	opsRow := fmt.Sprintf("- {rolearn: %q, username: ops, groups: [\"system:masters\"]}\n", ops)
+	stack := pulumitest.New(t, r.env)
+	stack.Program(program(opsRow, "")).Up().OK()
+	asOps, asDev := r.kubeconfigFor(ops, "evenkeel"), r.kubeconfigFor(dev, "evenkeel")
+	r.awaitLogin(asOps, "ops [")
+	stack.Program(program(opsRow, mapping("dev", dev, "groups: [dev]"))).Preview().OK().Says("Pulumi manages aws-auth")
+	r.wantText(r.evenkeel(0, "access", "add", dev, "--cluster", "prod", "--dry-run"), "Pulumi manages aws-auth")
+
+	stopWatching := r.watchLogin(ops)
+	r.wantText(r.evenkeel(0, "access", "migrate", "--cluster", "prod", "--dry-run"), "so the rows stay there")
+	_, err := r.eks.UpdateClusterConfig(simeks.UpdateClusterConfig{Name: "prod", Access: &simeks.AccessConfig{Mode: simeks.ModeBoth}})
+	r.eks.Must(err)
+	simeksAwait(t, "the mode", simeks.ModeBoth, func() string { return simeksMust(r.eks.DescribeCluster("prod")).Access.Mode })
+	mappings := mapping("dev", dev, "groups: [dev]") + mapping("ops", ops, `groups: ["system:masters"], adopt: true`)
+	stack.Program(program(opsRow, mappings)).Up().OK().Changes("dev", "create", "ops", "create")
+	if rows := r.awsAuth().Data["mapRoles"]; rows != opsRow {
+		t.Errorf("Pulumi's ConfigMap was touched: %q", rows)
+	}
+	stack.Program(program("[]", mappings)).Up().OK().Changes("node-access", "update")
+	stopWatching()
+	r.awaitLogin(asDev, `dev ["dev"`)
+	r.evenkeel(0, "access", "list", "--kubeconfig", asOps)
+
+	r.eks.Must(r.eks.DeleteAccessEntry("prod", dev))
+	stack.Up().OK().Changes("dev", "update")
+	stack.Refresh("--expect-no-changes").OK()
+	other := stack.Sibling("other")
+	other.Run("import", "--yes", "--generate-code=false", "--protect=false", "evenkeel:index:AccessMapping", "dev", "prod/"+dev).OK()
+	other.Program("resources:\n" + mapping("dev", dev, "groups: [dev]")).Preview().OK().Changes()
+	stack.Destroy().OK()
+	r.awaitLogin(asDev, "Unauthorized")
+}
