@@ -79,19 +79,16 @@ func TestAddingARoleIsOneUpdateAndReplacesNothing(t *testing.T) {
 	deploy(program, "cluster", "update")
 	r.awaitLogin(asDev, `dev ["developers"`)
 
-	// A new role's ARN is unknown in the preview. So is this one, whose path is the id of an object that is yet to be made.
+	// A new role's ARN is unknown in the preview. So is this one, whose path is the id of a resource that is yet to be made.
 	program.resources = fmt.Sprintf(`
   admin:
     type: pulumi:providers:kubernetes
     properties: {kubeconfig: %q}
-  role:
-    type: kubernetes:core/v1:ConfigMap
-    options: {provider: "${admin}"}
 `, r.plane.Kubeconfig)
-	program.clusterInputs = fmt.Sprintf(`roleMappings: [%s, {roleArn: "%srole/${role.metadata.uid}/late", username: late}]`, devMapping, accessIAM)
-	preview := stack.Program(program.String()).Preview().OK().Changes("admin", "create", "role", "create", "cluster", "update")
+	program.clusterInputs = fmt.Sprintf(`roleMappings: [%s, {roleArn: "%srole/${admin.id}/late", username: late}]`, devMapping, accessIAM)
+	preview := stack.Program(program.String()).Preview().OK().Changes("admin", "create", "cluster", "update")
 	r.wantText(fmt.Sprint(preview.Steps()["cluster"].New.Inputs["roleMappings"]), "04da6b54-80e4-46f7-96ec-b56ff0331ba9")
-	stack.Up().OK().Changes("admin", "create", "role", "create", "cluster", "update")
+	stack.Up().OK().Changes("admin", "create", "cluster", "update")
 	r.awaitLogin(asLate, "late [")
 
 	program.clusterInputs, program.providerInputs = "", "clusterIdentifier: ${cluster.clusterIdentifier}"

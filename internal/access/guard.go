@@ -180,7 +180,7 @@ func (s State) hurtsNodes(key Key, before, after holding) string {
 	}
 	switch {
 	case len(users) > 0:
-		return "is still used by " + strings.Join(users, " and ") + ", whose nodes would lose the cluster"
+		return "is still used by " + strings.Join(users, ", ") + ": those nodes would lose the cluster"
 	case had.isNode() && s.NodeRolesDoubt != "":
 		return "is mapped for nodes, and some may still use it (" + s.NodeRolesDoubt + ")"
 	}

@@ -110,7 +110,7 @@ type Stakes struct {
 // Held is a mapping together with the store that holds it.
 type Held struct {
 	Mapping
-	Store Store `json:"store"`
+	Store Store `json:"storedIn"`
 }
 
 // holding is everything that the stores have on one principal.

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -44,9 +45,10 @@ func Parse(text []byte) (File, error) {
 		if errors.Is(err, io.EOF) {
 			break
 		}
-		if err == nil {
-			err = awsauth.CheckExpansion(&document)
+		if err != nil {
+			return File{}, explainSyntax(text, err)
 		}
+		err = awsauth.CheckExpansion(&document)
 		if err == nil {
 			err = file.readDocument(document.Content[0])
 		}
@@ -55,9 +57,29 @@ func Parse(text []byte) (File, error) {
 		}
 	}
 	if !file.found {
-		return File{}, errors.New("it has no mappings: expected a list under `mappings`, eksctl's `iamIdentityMappings`, or the ConfigMap aws-auth")
+		return File{}, errors.New("it has no mappings: expected a list under `mappings`, eksctl's `iamIdentityMappings`, or a ConfigMap named aws-auth")
 	}
 	return file, nil
+}
+
+// pastingSlips are what copying from a page or a chat leaves in a file, where nobody sees it.
+var pastingSlips = []struct {
+	pattern *regexp.Regexp
+	advice  string
+}{
+	{regexp.MustCompile("(?m)^```"), "is a Markdown fence: remove it"},
+	{regexp.MustCompile(`[:-]\x{A0}|(?m)^ *\x{A0}`), "has a no-break space: use an ordinary one"},
+	{regexp.MustCompile(`(?m)^ *\t`), "is indented with a tab: YAML needs spaces"},
+}
+
+func explainSyntax(text []byte, err error) error {
+	message := strings.TrimPrefix(err.Error(), "yaml: ")
+	for _, slip := range pastingSlips {
+		if at := slip.pattern.FindIndex(text); at != nil {
+			return fmt.Errorf("%s (line %d %s)", message, 1+bytes.Count(text[:at[0]], []byte("\n")), slip.advice)
+		}
+	}
+	return errors.New(message)
 }
 
 func (f *File) readDocument(root *yaml.Node) error {

@@ -68,7 +68,10 @@ func TestMistakesAreNamedWithTheirLine(t *testing.T) {
 		manifest + "  mapRoles:\n  - rolearn: @role/a":                         "write `mapRoles: |`",
 		manifest + "  maproles: ''":                                            "write mapRoles",
 		manifest + "  mapRoles: |\n    - rolearn: @role/a\n     username: a\n": "line 6, in mapRoles",
-		"a: &a [*a]": "aliases expand",
+		"```yaml\nmappings: []\n```":                                           "line 1 is a Markdown fence",
+		"- principal:\u00a0@role/a\n  username: a":                             "line 1 has a no-break space",
+		"mappings:\n\t- principal: @role/a":                                    "line 2 is indented with a tab",
+		"a: &a [*a]":                                                           "aliases expand",
 	} {
 		if got := read(text); !strings.HasPrefix(got, "error: ") || !strings.Contains(got, want) {
 			t.Errorf("%q: got %s, want %s", text, got, want)

@@ -50,7 +50,7 @@ func readItem(node *yaml.Node, listForm form) (access.Wish, form, error) {
 	err := readKeys(node, "principal, username, groups, policies, nodeType or store", map[string]any{
 		"principal": &principal, "username": &wish.Username, "groups": &wish.Groups, "policies": &policies, "nodetype": &nodeType, "store": &store,
 		"arn": &rowPrincipals[0], "rolearn": &rowPrincipals[1], "userarn": &rowPrincipals[2], "account": &rowPrincipals[3],
-		"servicename": &service, "namespace": &ignored, "noduplicatearns": &ignored,
+		"servicename": &service, "namespace": &ignored, "noduplicatearns": &ignored, "storedin": &ignored,
 		"principalarn": &principal, "kubernetesusername": &wish.Username, "kubernetesgroups": &wish.Groups, "accesspolicies": &policies, "type": &nodeType,
 	})
 	if err != nil {

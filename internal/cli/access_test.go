@@ -95,6 +95,8 @@ func TestAccessApplyRemovesOnlyWithPrune(t *testing.T) {
 		if now := s.run(exitDone, "access list --cluster prod --json"); now != listed {
 			s.Errorf("got %s, want %s", now, listed)
 		}
+		s.run(exitDone, "access migrate --cluster prod --switch-to-api --yes", "mode is API.")
+		s.run(exitDone, "access apply -f - --cluster prod --prune --yes", "Nothing to change")
 	})
 }
 
