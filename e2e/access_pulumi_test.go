@@ -2,6 +2,8 @@ package e2e
 
 import (
 	"fmt"
+	"maps"
+	"os"
 	"strings"
 	"testing"
 
@@ -161,4 +163,22 @@ resources:
 	other.Program("resources:\n" + mapping("dev", dev, "groups: [dev]")).Preview().OK().Changes()
 	stack.Destroy().OK()
 	r.awaitLogin(asDev, "Unauthorized")
+}
+
+func TestAnAccessMappingWithAKubeconfigAloneNeedsNoAWS(t *testing.T) {
+	r := newAccessRig(t, controlplane.Options{APIServerOnly: true})
+	r.plane.Kubectl(t, accessSample(t, "edited-by-hand.yaml"), "apply", "-f", "-")
+	original, stack := r.awsAuth(), pulumitest.New(t, r.env)
+	program := func(kubeconfig string) string {
+		return fmt.Sprintf("resources:\n  dev:\n    type: evenkeel:AccessMapping\n    properties: {kubeconfig: %q, principal: %q, username: 'yes'}\n", kubeconfig, accessIAM+"role/p/dev")
+	}
+	stack.Program(program(r.plane.Kubeconfig)).Up().OK().Changes("dev", "create")
+	rows, err := accessJudge(r.awsAuth().Data)
+	r.eks.Must(err)
+	r.wantText(strings.Join(rows, "\n"), accessLine(accessIAM+"role/dev", "yes", nil))
+	stack.Program(program(string(simeksMust(os.ReadFile(r.plane.Kubeconfig))))).Up().OK().Changes("dev", "update")
+	stack.Destroy().OK()
+	if now := r.awsAuth(); now.UID != original.UID || !maps.Equal(now.Data, original.Data) || len(r.aws.Calls()) > 0 {
+		t.Errorf("%d AWS calls left %q", len(r.aws.Calls()), now.Data)
+	}
 }

@@ -87,16 +87,17 @@ func (m *accessMigration) clusters() ekscluster.Client {
 }
 
 func (m *accessMigration) conclude(report eksaccess.MigrationReport, applied bool) error {
-	if m.json {
+	switch {
+	case m.json:
 		if err := writeJSON(m.Out, struct {
 			eksaccess.MigrationReport
 			Applied bool `json:"applied"`
 		}{report, applied}); err != nil {
 			return err
 		}
-	} else if m.dryRun {
+	case m.dryRun:
 		fmt.Fprintln(m.Out, summarizeAccessChanges(report.Changes, false))
-	} else {
+	default:
 		fmt.Fprintf(m.Out, "%s The authentication mode is %s.\n", summarizeAccessChanges(report.Changes, applied), report.To)
 	}
 	switch {

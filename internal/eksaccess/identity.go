@@ -20,7 +20,7 @@ import (
 
 // learnIdentities asks IAM about the principals of the caller's own account. Permission to do so is optional.
 func (v *view) learnIdentities(ctx context.Context, principals []access.Principal) error {
-	if v.ClusterName == "" || len(principals) == 0 || v.iamErr != nil {
+	if v.ClusterName == "" || len(principals) == 0 {
 		return nil
 	}
 	caller, err := v.Session.Caller(ctx)
@@ -29,7 +29,8 @@ func (v *view) learnIdentities(ctx context.Context, principals []access.Principa
 	}
 	unasked := slices.DeleteFunc(slices.Clone(principals), func(p access.Principal) bool {
 		_, asked := v.Directory[p.Key()]
-		return asked || p.Name() == "" || p.AccountID() != caller.AccountID
+		// After one refusal, IAM is not asked again.
+		return asked || v.iamErr != nil || p.Name() == "" || p.AccountID() != caller.AccountID
 	})
 	lookUp := func(p access.Principal) (access.Identity, error) { return v.lookUp(ctx, p) }
 	forEach(unasked, lookUp, func(p access.Principal, identity access.Identity, err error) {

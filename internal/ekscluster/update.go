@@ -2,6 +2,7 @@ package ekscluster
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -103,7 +104,7 @@ func (c Client) follow(ctx context.Context, name string, update types.Update, do
 	for _, detail := range update.Errors {
 		outcome = append(outcome, fmt.Sprintf("%s: %s", detail.ErrorCode, aws.ToString(detail.ErrorMessage)))
 	}
-	return fmt.Errorf("%s", strings.Join(outcome, ": "))
+	return errors.New(strings.Join(outcome, ": "))
 }
 
 func (c Client) configStep(name, doing string, input eks.UpdateClusterConfigInput) step {
@@ -208,7 +209,7 @@ func (s Spec) encryption() []types.EncryptionConfig {
 	if s.SecretsKeyARN == "" {
 		return nil
 	}
-	return []types.EncryptionConfig{{Provider: &types.Provider{KeyArn: &s.SecretsKeyARN}, Resources: []string{"secrets"}}} //nolint:staticcheck // older clusters still need it
+	return []types.EncryptionConfig{{Provider: &types.Provider{KeyArn: &s.SecretsKeyARN}, Resources: []string{"secrets"}}}
 }
 
 func (c Client) retag(ctx context.Context, live Cluster, want map[string]string, former []string) error {
