@@ -4,7 +4,7 @@ export AWS_EC2_METADATA_DISABLED := true
 # Tools are cached outside the checkout.
 export EVENKEEL_TOOLS ?= $(HOME)/.cache/evenkeel
 
-.PHONY: build test race bench bench-e2e
+.PHONY: build test race bench bench-e2e picture
 build:
 	go build -o bin/ ./cmd/...
 
@@ -20,5 +20,8 @@ bench:
 
 bench-e2e: e2e-tools
 	go -C e2e test -run '^$$' -bench . -benchtime 1x -timeout 40m .
+
+picture: build
+	tools/picture.sh
 
 include $(wildcard mk/*.mk)

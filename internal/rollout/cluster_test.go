@@ -21,7 +21,7 @@ type clusterSpec struct {
 	DownAt, DownFor time.Duration
 }
 
-// fakeCluster is the least cluster that a planner can be wrong about: an evicted pod lands on
+// fakeCluster is the least cluster that a planner can be wrong about: pods leave one a look, and land on
 // any node that is not cordoned, old ones included. The end-to-end tests use a real one.
 type fakeCluster struct {
 	clusterSpec
@@ -105,7 +105,7 @@ func (f *fakeCluster) Evict(ctx context.Context, ids []string, force bool) error
 	}
 	open := slices.DeleteFunc(slices.Clone(f.up), func(id string) bool { return f.marks[id] == rollout.Draining })
 	for _, id := range ids {
-		for f.pods[id] > 0 && (force || !f.isBlocked(id)) {
+		if f.pods[id] > 0 && (force || !f.isBlocked(id)) {
 			f.pods[id]--
 			if f.moves++; len(open) > 0 {
 				f.pods[open[f.moves%len(open)]]++
