@@ -8,6 +8,7 @@ import (
 )
 
 func TestProviderSettingsAreCheckedInPreview(t *testing.T) {
+	t.Parallel()
 	stack := pulumitest.New(t, tools.Env(t, "http://127.0.0.1:1"))
 	stack.Program(`
 resources:
@@ -19,4 +20,11 @@ resources:
       assumeRole: {roleArn: deploy, duration: 1m}
 `)
 	stack.Preview().Fails("must be a URL", "must be 12 digits", "must be a role's ARN", "from 15m to 12h")
+}
+
+func TestTheDefaultProviderReadsStackConfiguration(t *testing.T) {
+	t.Parallel()
+	w := newRolloutWorld(t)
+	w.Run("config", "set", "--path", "evenkeel:allowedAccountIds[0]", "999999999999").OK()
+	w.declare().Preview().Fails("which is not in allowedAccountIds (999999999999)")
 }

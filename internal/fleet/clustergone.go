@@ -1,14 +1,11 @@
 package fleet
 
-import (
-	"context"
+import "context"
 
-	"github.com/evenkeel/evenkeel/internal/awsapi"
-)
-
-// ClusterIsGone reports whether EKS says that the group's cluster does not exist. One that merely cannot
-// be reached may still have pods.
+// ClusterIsGone reports whether EKS says that the cluster which the request names does not exist. One that
+// merely cannot be reached may still have pods.
 func (r *Roll) ClusterIsGone(ctx context.Context) bool {
+	name := r.request.Nodes.ClusterName
 	_, _, err := openNodes(ctx, r.session, r.snapshot.Group, r.request.Request)
-	return awsapi.HasCode(err, "ResourceNotFoundException")
+	return name != "" && isDeleted(name, err)
 }

@@ -20,7 +20,7 @@ type config struct {
 	Region            string              `pulumi:"region" doc:"The AWS region. Falls back on AWS_REGION, then on the profile's region. The stack's aws:region is not visible to this provider."`
 	Profile           string              `pulumi:"profile" doc:"The profile in the shared AWS configuration. Falls back on AWS_PROFILE."`
 	AssumeRole        *providerAssumeRole `pulumi:"assumeRole" doc:"A role to assume with the credentials that were found."`
-	AllowedAccountIDs []string            `pulumi:"allowedAccountIds" doc:"The only accounts that the provider may act in."`
+	AllowedAccountIDs []string            `pulumi:"allowedAccountIds,digits" doc:"The only accounts that the provider may act in."`
 	Endpoint          string              `pulumi:"endpoint" doc:"One URL for every AWS service, such as that of evenkeel sim. Falls back on AWS_ENDPOINT_URL."`
 }
 
@@ -49,7 +49,7 @@ func checkConfig(c *typed.Validation[config]) {
 	}
 	for i, id := range c.Inputs.AllowedAccountIDs {
 		if path := fmt.Sprintf("allowedAccountIds[%d]", i); c.Known(path) && !accountID.MatchString(id) {
-			c.Fail(path, "must be 12 digits")
+			c.Fail(path, "must be 12 digits; quote an id that starts with 0")
 		}
 	}
 	if role := c.Inputs.AssumeRole; role != nil {

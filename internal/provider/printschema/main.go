@@ -2,7 +2,7 @@
 package main
 
 import (
-	"log"
+	"fmt"
 	"os"
 
 	"github.com/evenkeel/evenkeel/internal/provider"
@@ -14,6 +14,8 @@ func main() {
 		_, err = os.Stdout.Write(schema)
 	}
 	if err != nil {
-		log.Fatal(err)
+		// Pulumi's SDK silences the log package.
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
 	}
 }

@@ -129,7 +129,7 @@ func (s *shape) decodeScalar(value property.Value, target reflect.Value) error {
 		return nil
 	case (s.kind == kindInteger || s.kind == kindNumber) && value.IsNumber():
 		return s.decodeNumber(value.AsNumber(), target)
-	case s.numeric && value.IsNumber():
+	case (s.numeric || s.digits) && value.IsNumber():
 		return s.decodeText(formatNumber(value.AsNumber()), target)
 	case (s.kind == kindString || s.kind == kindDuration || s.kind == kindText) && value.IsString():
 		return s.decodeText(value.AsString(), target)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"slices"
 	"sync"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/rpcutil/rpcerror"
@@ -132,7 +133,7 @@ func (r *Resource[I, O]) VerifyState(inputs, outputs *structpb.Struct) error {
 	}
 	_, badInputs := decodeAs[I](declared.inputs, o.olds)
 	_, badOutputs := decodeAs[O](declared.outputs, o.outputs)
-	if failed := append(badInputs, badOutputs...); len(failed) > 0 {
+	if failed := slices.Concat(badInputs, badOutputs); len(failed) > 0 {
 		return fmt.Errorf("the state does not fit: %v", failed)
 	}
 	return nil

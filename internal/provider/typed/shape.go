@@ -14,6 +14,7 @@
 //	secret    the value is always stored as a secret
 //	set       the list's order does not matter
 //	numeric   the string may also be given as a number
+//	digits    the same, but the SDKs offer only the string
 //	stable    the output keeps its value in the preview of an update
 //	home      the output is the ARN that ties the resource to its account and region
 //
@@ -59,6 +60,7 @@ type shape struct {
 	fields   []field
 	enum     []string
 	numeric  bool
+	digits   bool
 	set      bool
 	min, max *float64
 }
@@ -119,7 +121,7 @@ func fieldOf(declared reflect.StructField) field {
 	leaf := f.leaf()
 	switches := map[string]*bool{
 		"required": &f.required, "replace": &f.replace, "secret": &f.secret, "stable": &f.stable, "home": &f.home,
-		"set": &f.set, "numeric": &leaf.numeric,
+		"set": &f.set, "numeric": &leaf.numeric, "digits": &leaf.digits,
 	}
 	for _, option := range options[1:] {
 		if switches[option] == nil {

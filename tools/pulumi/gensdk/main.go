@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"log"
 	"maps"
 	"os"
 	"path"
@@ -41,14 +40,16 @@ var generators = map[string]func(*schema.Package) (files, error){
 var kept = []string{"go/go.mod", "go/go.sum"}
 
 func main() {
-	log.SetFlags(0)
 	check := flag.Bool("check", false, "only compare")
 	flag.Parse()
-	if flag.NArg() != 1 {
-		log.Fatal("usage: gensdk [-check] DIRECTORY < schema.json")
+	err := errors.New("usage: gensdk [-check] DIRECTORY < schema.json")
+	if flag.NArg() == 1 {
+		err = run(flag.Arg(0), *check)
 	}
-	if err := run(flag.Arg(0), *check); err != nil {
-		log.Fatal(err)
+	if err != nil {
+		// Pulumi's SDK silences the log package.
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
 	}
 }
 
