@@ -352,6 +352,32 @@ func TestWhatARefreshCannotDoIsRefusedByName(t *testing.T) {
 	}
 }
 
+func TestARefreshTakesAWarmPoolAMixedPolicyAndOtherUnits(t *testing.T) {
+	for _, edit := range []func(*sim.GroupSpec){
+		func(spec *sim.GroupSpec) { spec.WarmPool = &sim.WarmPool{} },
+		func(spec *sim.GroupSpec) {
+			spec.CapacityType, spec.Source.Overrides = "vcpu", []sim.Override{{InstanceType: "m5.large"}, {InstanceType: "c5.large"}}
+		},
+	} {
+		byRefresh(t, func(w *world) {
+			w.ends(rollout.Done)
+			if status := w.status(); status.Outdated+status.StaleWarm > 0 || status.Instances != 4 {
+				w.Fatalf("the status is %+v", status)
+			}
+			w.wantRefreshes("Successful")
+		}, edit)
+	}
+}
+
+func TestARefreshThatIsDeniedCanBeResumed(t *testing.T) {
+	byRefresh(t, func(w *world) {
+		w.SetFaults(sim.Faults{Deny: []string{startAction}})
+		w.ends(rollout.Unfinished, "allow the IAM action "+startAction)
+		w.SetFaults(sim.Faults{})
+		w.ends(rollout.Done)
+	})
+}
+
 func TestARefreshHonoursProtection(t *testing.T) {
 	for choice, left := range map[rollout.Protected]map[string]int{rollout.ProtectedSkip: {oldImage: 1, newImage: 3}, rollout.ProtectedReplace: {newImage: 4}} {
 		byRefresh(t, func(w *world) {

@@ -55,6 +55,9 @@ func (r Request) beyondRefresh() (problems []rollout.Problem) {
 		return nil
 	}
 	refuse := func(set bool, setting, because string) {
+		if r.UpdatePolicy != "" && !slices.Contains(r.Given, setting) && !strings.HasPrefix(setting, "health") {
+			because += ". The update policy sets it, and a value that you give wins"
+		}
 		if set {
 			problems = append(problems, rollout.Problem{Setting: setting, Reason: "does not go with the refresh strategy: " + because})
 		}

@@ -167,6 +167,9 @@ func (p *Plan) handToRefresh(snapshot Snapshot, launch Launch, cutoff time.Time,
 	if policy.Refresh == nil || p.Replace == 0 && p.StaleWarm == 0 {
 		return
 	}
+	if slices.Contains(snapshot.Group.Suspended, "InstanceRefresh") {
+		p.Refusals = append(p.Refusals, "the group's InstanceRefresh process is suspended, and a refresh needs it: resume it first")
+	}
 	order := orderRefresh(snapshot, launch, cutoff, p.Course, policy)
 	if p.Unfinished != nil && p.Unfinished.Refresh != "" && p.Unfinished.Course == p.Course && !p.Repoint {
 		if ours := snapshot.refreshByID(p.Unfinished.Refresh); ours.State == RefreshRunning && ours.Preferences != nil {
@@ -187,14 +190,11 @@ func (s Snapshot) refreshByID(id string) InstanceRefresh {
 	return refresh
 }
 
-// strategyRefusals names what rules out the policy's strategy.
-func strategyRefusals(group Group, journal Journal, heading heading, policy Policy) []string {
-	const process = "InstanceRefresh"
-	switch begun := strategyOf(journal.Refresh.Chosen); {
-	case journal.Active() && begun != policy.Strategy():
-		return []string{fmt.Sprintf("the unfinished roll uses the %s strategy: finish it with --strategy %s, or end it first with `evenkeel abort %s`", begun, begun, ShellWord(group.Name))}
-	case policy.Refresh != nil && heading.course != Stop && slices.Contains(group.Suspended, process):
-		return []string{"the group's " + process + " process is suspended, and a refresh needs it: resume it first"}
+// otherStrategy refuses to take a roll up with a strategy that would not undo what the first one did.
+func otherStrategy(group Group, journal Journal, policy Policy) string {
+	begun := strategyOf(journal.Refresh.Chosen)
+	if !journal.Active() || begun == policy.Strategy() {
+		return ""
 	}
-	return nil
+	return fmt.Sprintf("the unfinished roll uses the %s strategy: finish it with --strategy %s, or end it first with `evenkeel abort %s`", begun, begun, ShellWord(group.Name))
 }

@@ -19,8 +19,8 @@ func refusals(snapshot Snapshot, journal Journal, heading heading, intent Intent
 	if owner := foreignOwner(group); owner != "" {
 		return []string{owner}
 	}
-	if found := strategyRefusals(group, journal, heading, policy); len(found) > 0 {
-		return found
+	if other := otherStrategy(group, journal, policy); other != "" {
+		return []string{other}
 	}
 	var found []string
 	refuse := func(reason string) { found = append(found, reason) }
