@@ -9,8 +9,6 @@ import (
 	"github.com/evenkeel/evenkeel/internal/rollout"
 )
 
-func init() { register(newAbortCommand) }
-
 func newAbortCommand(a *app) *cobra.Command {
 	var c consent
 	request := fleet.Request{Abort: true, Policy: rollout.DefaultPolicy()}

@@ -11,8 +11,6 @@ import (
 	"github.com/evenkeel/evenkeel/internal/eksaccess"
 )
 
-func init() { register(newAccessCommand) }
-
 // accessTarget holds the flags that name the cluster for every access command.
 type accessTarget struct {
 	*app

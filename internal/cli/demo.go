@@ -17,17 +17,21 @@ import (
 	"github.com/evenkeel/evenkeel/internal/sim/wire"
 )
 
-func init() { register(newDemoCommand) }
-
 // story is one part of the demo. It fails if the simulator's true state does not bear it out.
 type story struct {
-	order int
 	name  string
 	title string
 	tell  func(context.Context, *stage) error
 }
 
-var stories []story
+func stories() []story {
+	return []story{
+		{"ami", "A new AMI reaches the instances", tellNewImage},
+		{"nodegroup", "A pinned node group gets its template change", tellPinnedNodeGroup},
+		{"access", "A new role gets in, and nobody is locked out", tellNewRole},
+		{"rollback", "A bad image is rolled back", tellBadImage},
+	}
+}
 
 // stage is a simulator with the sample fleet, and the means to run real commands against it.
 type stage struct {
@@ -42,9 +46,8 @@ type stage struct {
 }
 
 func newDemoCommand(a *app) *cobra.Command {
-	slices.SortFunc(stories, func(a, b story) int { return cmp.Compare(a.order, b.order) })
 	var names []string
-	for _, story := range stories {
+	for _, story := range stories() {
 		names = append(names, story.name)
 	}
 	var boot time.Duration
@@ -71,7 +74,7 @@ The stories: ` + strings.Join(names, ", ") + ".",
 }
 
 func (a *app) demo(ctx context.Context, chosen []string, boot time.Duration) error {
-	for _, story := range stories {
+	for _, story := range stories() {
 		if len(chosen) > 0 && !slices.Contains(chosen, story.name) {
 			continue
 		}

@@ -8,22 +8,12 @@ import (
 
 	"github.com/evenkeel/evenkeel/internal/awsapi"
 	"github.com/evenkeel/evenkeel/internal/eksauth"
-	"github.com/evenkeel/evenkeel/internal/sim/ekswire"
 	"github.com/evenkeel/evenkeel/internal/sim/simeks"
 )
 
-func init() {
-	stories = append(stories, story{order: 30, name: "access", title: "A new role gets in, and nobody is locked out", tell: tellNewRole})
-}
-
 func tellNewRole(ctx context.Context, s *stage) error {
-	service := ekswire.Mount(s.server, simeks.Options{AccessDelay: -1})
-	kubernetes, err := ekswire.NewKubernetes(s.world, service)
+	service, err := s.addCluster()
 	if err != nil {
-		return err
-	}
-	s.clusterTransport = kubernetes
-	if err := service.AddSample(); err != nil {
 		return err
 	}
 	before, err := service.AWSAuth(simeks.SampleCluster)

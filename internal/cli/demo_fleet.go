@@ -7,13 +7,6 @@ import (
 	"github.com/evenkeel/evenkeel/internal/sim"
 )
 
-func init() {
-	stories = append(stories,
-		story{order: 10, name: "ami", title: "A new AMI reaches the instances", tell: tellNewImage},
-		story{order: 40, name: "rollback", title: "A bad image is rolled back", tell: tellBadImage},
-	)
-}
-
 func tellNewImage(ctx context.Context, s *stage) error {
 	s.say("A deploy gave the launch template of web a new AMI, and went green. The instances are still old.")
 	if err := s.run(ctx, exitFound, "status", "web", "--check"); err != nil {

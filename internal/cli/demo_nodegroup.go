@@ -10,10 +10,6 @@ import (
 	"github.com/evenkeel/evenkeel/internal/sim/simeks"
 )
 
-func init() {
-	stories = append(stories, story{order: 20, name: "nodegroup", title: "A pinned node group gets its template change", tell: tellPinnedNodeGroup})
-}
-
 // addCluster adds EKS, with the sample cluster, to the stage.
 func (s *stage) addCluster() (*simeks.Service, error) {
 	service := ekswire.Mount(s.server, simeks.Options{AccessDelay: -1})

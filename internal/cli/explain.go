@@ -13,8 +13,6 @@ import (
 	"github.com/evenkeel/evenkeel/internal/textfile"
 )
 
-func init() { register(newExplainCommand) }
-
 type explainOptions struct {
 	stackExport string
 	format      string

@@ -11,8 +11,6 @@ import (
 	"github.com/evenkeel/evenkeel/internal/ekscluster"
 )
 
-func init() { register(newKubeconfigCommand) }
-
 var errNoCluster = usageError{errors.New("name the cluster with --cluster")}
 
 func newKubeconfigCommand(a *app) *cobra.Command {

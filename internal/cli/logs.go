@@ -13,8 +13,6 @@ import (
 	"github.com/evenkeel/evenkeel/internal/textfile"
 )
 
-func init() { register(newLogsCommand) }
-
 type logsOptions struct {
 	logs.Options
 	full, allRuns bool

@@ -15,8 +15,6 @@ import (
 	"github.com/evenkeel/evenkeel/internal/rollout"
 )
 
-func init() { register(newRollCommand) }
-
 type rollOptions struct {
 	consent
 	request    fleet.Request
@@ -132,7 +130,6 @@ func (a *app) planAndRun(ctx context.Context, selection fleet.Selection, request
 	if err != nil {
 		return err
 	}
-	defer fleet.CloseAll(rolls)
 	if len(rolls) == 0 {
 		return fmt.Errorf("no Auto Scaling group in %s has those tags", session.Config.Region)
 	}

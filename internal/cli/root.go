@@ -28,10 +28,6 @@ type usageError struct{ error }
 
 func (e usageError) Unwrap() error { return e.error }
 
-var commands []func(*app) *cobra.Command
-
-func register(command func(*app) *cobra.Command) { commands = append(commands, command) }
-
 // Run carries out one command line and returns its exit code.
 func Run(ctx context.Context, args []string, env Environment) int {
 	root := newRootCommand(&app{Environment: env})
@@ -102,8 +98,11 @@ Exit codes: 0 done, 1 failed or refused, 2 wrong usage, 3 a check found somethin
 	flags.Float64Var(&a.apiRate, "api-rate", awsapi.DefaultRate, "most requests a second to each AWS service")
 	flags.BoolVar(&a.json, "json", false, "print the stable machine form")
 	flags.BoolVarP(&a.verbose, "verbose", "v", false, "log decisions and AWS calls to standard error as JSON lines")
-	for _, command := range commands {
-		root.AddCommand(command(a))
-	}
+	root.AddCommand(
+		newRollCommand(a), newAbortCommand(a), newStatusCommand(a), newSignalCommand(a),
+		newAccessCommand(a), newKubeconfigCommand(a), newTokenCommand(a),
+		newExplainCommand(a), newLogsCommand(a),
+		newDemoCommand(a), newSimCommand(a),
+	)
 	return root
 }

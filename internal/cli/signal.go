@@ -10,8 +10,6 @@ import (
 	"github.com/evenkeel/evenkeel/internal/signal"
 )
 
-func init() { register(newSignalCommand) }
-
 type signalOptions struct {
 	instanceID string
 	exitCode   int

@@ -16,19 +16,6 @@ import (
 	"github.com/evenkeel/evenkeel/internal/sim/wire"
 )
 
-// simExtension adds services and samples to the simulator before it starts to listen.
-type simExtension func(context.Context, *wire.Server) (simAddition, error)
-
-// simAddition is what an extension leaves behind. Both fields may be nil.
-type simAddition struct {
-	// Environment holds more NAME=value pairs to export.
-	Environment []string
-	Close       func() error
-}
-
-// simExtensions each declare their flags on the command and return what to run.
-var simExtensions []func(*cobra.Command) simExtension
-
 // simOverridden are the variables that would send a client past the simulator, or give it real credentials.
 var simOverridden = []string{"AWS_PROFILE", "AWS_DEFAULT_PROFILE", "AWS_SESSION_TOKEN", "AWS_IGNORE_CONFIGURED_ENDPOINT_URLS"}
 
@@ -36,10 +23,8 @@ type simOptions struct {
 	listen, envFile string
 	boot            time.Duration
 	seed            uint64
-	extensions      []simExtension
+	eks             simEKSOptions
 }
-
-func init() { register(newSimCommand) }
 
 func newSimCommand(a *app) *cobra.Command {
 	var options simOptions
@@ -52,10 +37,18 @@ that points evenkeel or the AWS CLI at it. Its state is kept in memory only.
 The sample fleet:
   web      12 load-balanced instances, one version behind $Latest
   workers  6 instances pinned to version 1; version 2 is good, version 3 never turns healthy
-  legacy   3 instances on the launch configuration legacy-v1; there is also a legacy-v2`,
+  legacy   3 instances on the launch configuration legacy-v1; there is also a legacy-v2
+
+The EKS cluster prod:
+  general     a managed node group, pinned to version 1 of the template prod-nodes; there is a version 2
+  system      a managed node group that is up to date
+  prod-batch  a self-managed group on version 1; version 2 is good, version 3 never joins
+
+Without --kubeconfig, the cluster's API server holds the aws-auth ConfigMap and nothing else.`,
 		Example: `  evenkeel sim
   evenkeel sim --listen 127.0.0.1:4566 --boot 10s
-  evenkeel sim --env-file sim.env`,
+  evenkeel sim --env-file sim.env
+  evenkeel sim --kubeconfig kwok.kubeconfig --webhook-listen 127.0.0.1:4567`,
 		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error { return a.runSim(command.Context(), options) },
 	}
@@ -64,9 +57,8 @@ The sample fleet:
 	flags.StringVar(&options.envFile, "env-file", "", "also write the environment to this file, for a shell to source")
 	flags.DurationVar(&options.boot, "boot", 3*time.Second, "shortest boot; the longest is twice that, and AWS's other delays scale with it")
 	flags.Uint64Var(&options.seed, "seed", 1, "seed for ids and boot times")
-	for _, declare := range simExtensions {
-		options.extensions = append(options.extensions, declare(command))
-	}
+	flags.StringVar(&options.eks.kubeconfig, "kubeconfig", "", "put this throwaway API server behind the EKS clusters, and register the instances there as Nodes for kwok")
+	flags.StringVar(&options.eks.webhookListen, "webhook-listen", "", "loopback host:port for that server's authentication webhook (default: a free port)")
 	return command
 }
 
@@ -83,23 +75,17 @@ func (a *app) runSim(ctx context.Context, options simOptions) (err error) {
 		return err
 	}
 	server := wire.NewServer(world)
-	var added []string
-	for _, extend := range options.extensions {
-		addition, failure := extend(ctx, server)
-		if failure != nil {
-			return failure
-		}
-		if addition.Close != nil {
-			defer func() { err = errors.Join(err, addition.Close()) }()
-		}
-		added = append(added, addition.Environment...)
+	eks, err := options.eks.start(ctx, server, a.Err)
+	if err != nil {
+		return err
 	}
+	defer func() { err = errors.Join(err, eks.stop()) }()
 	listener, err := server.Listen(address)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, listener.Close()) }()
-	if err := a.announceSim(listener.URL, append(listener.Environment(), added...), options.envFile); err != nil {
+	if err := a.announceSim(listener.URL, append(listener.Environment(), eks.environment...), options.envFile); err != nil {
 		return err
 	}
 	<-ctx.Done()

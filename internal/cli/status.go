@@ -15,8 +15,6 @@ import (
 	"github.com/evenkeel/evenkeel/internal/rollout"
 )
 
-func init() { register(newStatusCommand) }
-
 type statusOptions struct {
 	tags         []string
 	cluster      string

@@ -14,8 +14,6 @@ import (
 	"github.com/evenkeel/evenkeel/internal/ekscluster"
 )
 
-func init() { register(newTokenCommand) }
-
 func newTokenCommand(a *app) *cobra.Command {
 	var name string
 	var role awsapi.AssumeRole

@@ -50,7 +50,6 @@ func (w *world) plan() rollout.Plan {
 	if err != nil {
 		w.Fatal(err)
 	}
-	defer roll.Close()
 	if len(w.Writes()) != writes {
 		w.Fatalf("a plan wrote: %v", w.Writes()[writes:])
 	}
@@ -75,7 +74,6 @@ func (w *world) runFor(limit time.Duration) (rollout.Result, error) {
 	if err != nil {
 		return rollout.Result{Outcome: rollout.Refused}, err
 	}
-	defer roll.Close()
 	return roll.Run(ctx, func(event rollout.Event) {
 		if !w.quiet {
 			w.Log(event.Time.Format(time.TimeOnly), event.Message)

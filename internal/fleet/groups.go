@@ -44,7 +44,7 @@ func Statuses(ctx context.Context, session *awsapi.Session, selection Selection)
 	return statuses, reads.Wait()
 }
 
-// PrepareAll plans the same request for each selected group. On an error, nothing is left open.
+// PrepareAll plans the same request for each selected group.
 func PrepareAll(ctx context.Context, session *awsapi.Session, selection Selection, request Request) ([]*Roll, error) {
 	names := selection.Names
 	if len(names) == 0 {
@@ -68,19 +68,9 @@ func PrepareAll(ctx context.Context, session *awsapi.Session, selection Selectio
 		})
 	}
 	if err := reads.Wait(); err != nil {
-		CloseAll(rolls)
 		return nil, err
 	}
 	return rolls, nil
-}
-
-// CloseAll closes each roll that there is.
-func CloseAll(rolls []*Roll) {
-	for _, roll := range rolls {
-		if roll != nil {
-			roll.Close()
-		}
-	}
 }
 
 // IsGone reports whether the error is that the group does not exist.

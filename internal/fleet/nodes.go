@@ -91,11 +91,11 @@ func (r Request) clusterName(group rollout.Group) (string, error) {
 }
 
 // openNodes returns nil nodes for a group that is no part of a cluster. Its error becomes a refusal in the plan.
-func openNodes(ctx context.Context, session *awsapi.Session, group rollout.Group, request Request) (nodes rollout.Nodes, closeNodes func(), err error) {
+func openNodes(ctx context.Context, session *awsapi.Session, group rollout.Group, request Request) (nodes rollout.Nodes, err error) {
 	options := request.Nodes
 	source := kube.Source{Kubeconfig: options.Kubeconfig, Context: options.Context, Session: session}
 	if source.ClusterName, err = request.clusterName(group); err != nil || source.ClusterName == "" && !options.namesCluster() {
-		return nil, nil, err
+		return nil, err
 	}
 	cluster, err := kube.Connect(ctx, source)
 	if err == nil {
@@ -104,23 +104,31 @@ func openNodes(ctx context.Context, session *awsapi.Session, group rollout.Group
 	vouched := source.Kubeconfig+source.Context == "" && slices.Contains(taggedClusters(group.Tags), source.ClusterName)
 	switch {
 	case request.Abort && !request.Rollback && vouched && isDeleted(source.ClusterName, err):
-		return nil, nil, nil
+		return nil, nil
 	case err != nil && options.namesCluster():
-		return nil, nil, err
+		return nil, err
 	case err != nil:
-		return nil, nil, fmt.Errorf("the group's tags make its instances nodes of cluster %s, but: %w. --kubeconfig gives another way in, and %s",
+		return nil, fmt.Errorf("the group's tags make its instances nodes of cluster %s, but: %w. --kubeconfig gives another way in, and %s",
 			source.ClusterName, err, noDrainAdvice)
 	}
 	nodes = cluster.Nodes(request.drainRules())
 	if !vouched {
 		nodes = unvouchedNodes{nodes, cluster.Name, group}
 	}
-	return nodes, nil, nil
+	return nodes, nil
 }
 
 // isDeleted reports an EKS cluster that is gone, pods and all. A name with a dot in it, as kOps gives, was never EKS's.
 func isDeleted(cluster string, err error) bool {
 	return awsapi.HasCode(err, "ResourceNotFoundException") && !strings.Contains(cluster, ".")
+}
+
+// ClusterIsGone reports whether EKS says that the cluster which the request names does not exist. One that
+// merely cannot be reached may still have pods.
+func (r *Roll) ClusterIsGone(ctx context.Context) bool {
+	name := r.request.Nodes.ClusterName
+	_, err := openNodes(ctx, r.session, r.snapshot.Group, r.request.Request)
+	return name != "" && isDeleted(name, err)
 }
 
 // unvouchedNodes is a cluster that only the user says the group belongs to. In the wrong cluster,

@@ -19,17 +19,16 @@ import (
 // recheckPolls is how many polls pass between two readings of an alias or of the instance refreshes.
 const recheckPolls = 24
 
-// Roll is a plan, ready to be carried out. Close it when done.
+// Roll is a plan, ready to be carried out.
 type Roll struct {
 	Plan rollout.Plan
 
-	session    *awsapi.Session
-	request    settled
-	group      *asg.Group
-	intent     rollout.Intent
-	ports      rollout.Ports
-	snapshot   rollout.Snapshot
-	closeNodes func()
+	session  *awsapi.Session
+	request  settled
+	group    *asg.Group
+	intent   rollout.Intent
+	ports    rollout.Ports
+	snapshot rollout.Snapshot
 	// refreshing is nil unless AWS does the replacing, and unmet is what it could then not honour.
 	refreshing *asg.Refreshing
 	unmet      []string
@@ -103,7 +102,6 @@ func Prepare(ctx context.Context, session *awsapi.Session, request Request) (*Ro
 	if r.Plan.HasWork || r.ports.Nodes != nil {
 		newer := r.Plan.Newer
 		if err := errors.Join(r.look(ctx, false), r.complete(ctx)); err != nil {
-			r.Close()
 			return nil, err
 		}
 		r.Plan.Newer = newer
@@ -123,7 +121,7 @@ func (r *Roll) openPorts(ctx context.Context) (err error) {
 		// It comes first, so that a reported failure is not held up behind a probe that fails with it.
 		r.ports.Cloud, r.ports.Gates = gate, slices.Insert(r.ports.Gates, 0, rollout.Gate(gate))
 	}
-	r.ports.Nodes, r.closeNodes, err = openNodes(ctx, r.session, r.snapshot.Group, r.request.Request)
+	r.ports.Nodes, err = openNodes(ctx, r.session, r.snapshot.Group, r.request.Request)
 	return err
 }
 
@@ -190,13 +188,6 @@ func (r *Roll) Run(ctx context.Context, report func(rollout.Event)) (rollout.Res
 			}
 		},
 	})
-}
-
-// Close ends the connection to the cluster, if there is one.
-func (r *Roll) Close() {
-	if r.closeNodes != nil {
-		r.closeNodes()
-	}
 }
 
 // runnerName tells people where a roll is running, and tells two runs on one machine apart.

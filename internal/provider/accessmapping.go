@@ -12,8 +12,8 @@ import (
 	"github.com/evenkeel/evenkeel/internal/provider/typed"
 )
 
-func init() {
-	register(&typed.Resource[accessMappingInputs, accessMappingOutputs]{
+func accessMappingResource() typed.Member {
+	return &typed.Resource[accessMappingInputs, accessMappingOutputs]{
 		Name: "AccessMapping",
 		Description: "Lets one IAM role, user or account use an EKS cluster, whoever made the cluster. It is one row of aws-auth or one " +
 			"access entry, as the cluster's authentication mode decides, and it touches nobody else's. A deploy puts it back if somebody has erased it.\n\n" +
@@ -22,7 +22,7 @@ func init() {
 			"Import it as `CLUSTER/PRINCIPAL`, such as `prod/arn:aws:iam::111122223333:role/dev`.",
 		Check: checkAccessMapping, Diff: diffAccessMapping, Preview: previewAccessMapping,
 		Create: putAccessMapping, Update: putAccessMapping, Read: readAccessMapping, Delete: deleteAccessMapping,
-	})
+	}
 }
 
 type accessMappingInputs struct {

@@ -12,8 +12,8 @@ import (
 	"github.com/evenkeel/evenkeel/internal/provider/typed"
 )
 
-func init() {
-	register(&typed.Resource[clusterInputs, clusterOutputs]{
+func clusterResource() typed.Member {
+	return &typed.Resource[clusterInputs, clusterOutputs]{
 		Name: "Cluster",
 		Description: "An EKS control plane, and who may use it. Its kubeconfig stays known and the same in the preview of an update, so " +
 			"adding a role replaces nothing that stands on it. A change that needs a new cluster is refused unless `allowReplacement` is set.\n\n" +
@@ -23,7 +23,7 @@ func init() {
 			"Import it by its name.",
 		Check: checkCluster, Diff: diffCluster, Preview: previewCluster,
 		Create: createCluster, Update: updateCluster, Read: readCluster, Delete: deleteCluster,
-	})
+	}
 }
 
 type clusterInputs struct {

@@ -7,14 +7,14 @@ import (
 	"github.com/evenkeel/evenkeel/internal/provider/typed"
 )
 
-func init() {
-	register(&typed.Function[getKubeconfigInputs, clusterConnection]{
+func kubeconfigFunction() typed.Member {
+	return &typed.Function[getKubeconfigInputs, clusterConnection]{
 		Name: "getKubeconfig",
 		Description: "Gives a kubeconfig for an existing EKS cluster, and a `clusterIdentifier` for the Kubernetes provider.\n\n" +
 			"```typescript\nconst prod = evenkeel.getKubeconfigOutput({ clusterName: \"prod\" });\n" +
 			"new kubernetes.Provider(\"prod\", { kubeconfig: prod.kubeconfig, clusterIdentifier: prod.clusterIdentifier });\n```",
 		Invoke: getKubeconfig,
-	})
+	}
 }
 
 type kubeconfigOptions struct {

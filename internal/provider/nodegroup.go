@@ -18,13 +18,13 @@ type nodeGroupChange = typed.Change[nodeGroupInputs, nodeGroupOutputs]
 //go:embed nodegroup.md
 var nodeGroupDescription string
 
-func init() {
-	register(&typed.Resource[nodeGroupInputs, nodeGroupOutputs]{
+func nodeGroupResource() typed.Member {
+	return &typed.Resource[nodeGroupInputs, nodeGroupOutputs]{
 		Name:        "NodeGroup",
 		Description: nodeGroupDescription,
 		Check:       checkNodeGroup, Diff: diffNodeGroup, Preview: previewNodeGroup,
 		Create: createNodeGroup, Update: updateNodeGroup, Read: readNodeGroup, Delete: deleteNodeGroup,
-	})
+	}
 }
 
 // nodeGroupDiffs holds a nodeGroupDiff by URN, since the engine tells neither half of a replacement about the other.

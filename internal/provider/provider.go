@@ -1,5 +1,4 @@
-// Package provider is evenkeel's Pulumi front: a file for each resource and function, each of which
-// registers itself.
+// Package provider is evenkeel's Pulumi front: a file for each resource and function.
 package provider
 
 import (
@@ -13,17 +12,16 @@ import (
 
 const name = "evenkeel"
 
-var members []typed.Member
-
-func register(member typed.Member) { members = append(members, member) }
-
 // Package describes the provider.
 func Package() typed.Package {
 	return typed.Package{
 		Name:    name,
 		Version: version.Version,
 		Config:  configuration,
-		Members: members,
+		Members: []typed.Member{
+			rolloutResource(), nodeGroupResource(), accessMappingResource(), clusterResource(),
+			statusFunction(), kubeconfigFunction(),
+		},
 		Metadata: map[string]any{
 			"displayName": "evenkeel",
 			"description": "Make changes to AWS Auto Scaling groups and EKS clusters really arrive, safely.",

@@ -22,12 +22,12 @@ type (
 //go:embed rollout.md
 var rolloutDescription string
 
-func init() {
-	register(&typed.Resource[rolloutInputs, rolloutOutputs]{
+func rolloutResource() typed.Member {
+	return &typed.Resource[rolloutInputs, rolloutOutputs]{
 		Name: "Rollout", Description: rolloutDescription,
 		Check: checkRollout, Diff: diffRollout, Preview: previewRollout,
 		Create: runRollout, Update: runRollout, Read: readRollout, Delete: deleteRollout,
-	})
+	}
 }
 
 type rolloutOutputs struct {
@@ -83,7 +83,6 @@ func runRollout(ctx context.Context, c *rolloutChange) error {
 	if err != nil {
 		return err
 	}
-	defer roll.Close()
 
 	result, err := follow(ctx, &c.Call, roll)
 	if result.Outcome == rollout.Refused {
@@ -164,7 +163,6 @@ func abortRollout(ctx context.Context, c *typed.Call, in rolloutInputs) error {
 	if err != nil {
 		return err
 	}
-	defer roll.Close()
 	switch refusal := roll.Refusal(); {
 	case refusal == nil:
 		_, err = follow(ctx, c, roll)

@@ -164,7 +164,6 @@ func previewKnownRollout(ctx context.Context, session *awsapi.Session, c *rollou
 	if err != nil {
 		return err
 	}
-	defer roll.Close()
 	plan := roll.Plan
 	for _, refusal := range plan.Refusals {
 		c.Warn("unless this changes first, the roll will be refused: %s", inInputTerms(&c.Call, refusal))

@@ -11,15 +11,15 @@ import (
 	"github.com/evenkeel/evenkeel/internal/provider/typed"
 )
 
-func init() {
-	register(&typed.Function[statusArgs, statusResult]{
+func statusFunction() typed.Member {
+	return &typed.Function[statusArgs, statusResult]{
 		Name: "getStatus",
 		Description: "Reports what each Auto Scaling group and EKS managed node group runs, what is outdated, and why: " +
 			"the data of `evenkeel status`. With no arguments it covers every group in the region.\n\n" +
 			"## Example Usage\n\n```typescript\n" +
 			"export const outdated = evenkeel.getStatusOutput({ groupNames: [\"web\"] }).groups[0].outdated;\n```\n",
 		Invoke: getStatus,
-	})
+	}
 }
 
 type statusArgs struct {
