@@ -65,7 +65,7 @@ func TestOnlyAnAbortMayDoWithoutADeletedCluster(t *testing.T) {
 		{"kops.example.com", Request{Abort: true}, false},
 	} {
 		group := rollout.Group{Tags: map[string]string{clusterTagPrefix + c.tagged: "owned"}}
-		if nodes, _, err := openNodes(t.Context(), session, group, c.request); nodes != nil || (err == nil) != c.allowed {
+		if nodes, err := openNodes(t.Context(), session, group, c.request); nodes != nil || (err == nil) != c.allowed {
 			t.Errorf("%+v: %v", c, err)
 		}
 	}
