@@ -19,6 +19,8 @@ type clusterSpec struct {
 	Guarded         int
 	BlockedFor      time.Duration
 	DownAt, DownFor time.Duration
+	// Ailing nodes are not Ready for as long as the budget guards them.
+	Ailing bool
 }
 
 // fakeCluster is the least cluster that a planner can be wrong about: pods leave one a look, and land on
@@ -75,6 +77,9 @@ func (f *fakeCluster) Observe(ctx context.Context, ids []string) (map[string]rol
 			if node.Pods = f.pods[instance.ID]; node.Pods > 0 && f.isBlocked(instance.ID) {
 				node.Blocked = "pod jobs/report is guarded by the budget jobs/strict"
 			}
+		}
+		if f.Ailing && f.isBlocked(instance.ID) {
+			node.Unready = "it is not Ready"
 		}
 		nodes[instance.ID] = node
 		if instance.State == sim.InService {

@@ -147,6 +147,13 @@ func (p *planner) unmarkNodes() bool {
 	return p.markNodes(marks)
 }
 
+// mayGetATurn reports whether victims that cannot go now still might. A stuck Node that is not ready keeps them all behind the floor.
+// A roll that stops can end without them, by keeping its surge.
+func (p *planner) mayGetATurn(waiting []*member) bool {
+	starting := p.census.where(func(m *member) bool { return m.watched && !m.ready })
+	return len(waiting) > 0 && (p.journal.Course == Stop || len(starting) > 0 || p.emptySlots() > 0)
+}
+
 // giveUpDrains ends the run with the surge and the journal in place. The target is not at fault, so nothing is rolled back.
 func (p *planner) giveUpDrains(stuck []*member) bool {
 	reasons := make([]string, len(stuck))

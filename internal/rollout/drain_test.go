@@ -62,3 +62,30 @@ func TestAnOutageStopsTheClocks(t *testing.T) {
 		s.play(t)
 	})
 }
+
+// The floor lets no ready node use the slot of one that is not ready, so that one must keep it.
+func TestABlockedNodeThatIsNotReadyKeepsItsSlot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := guardedNodes(1)
+		s.Cluster.Ailing, s.Cluster.BlockedFor, s.Policy.ReadyTimeout = true, 3*time.Minute, time.Minute
+		s.play(t)
+	})
+}
+
+func TestADrainThatHoldsTheOthersUpIsNamedAndNotRolledBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := guardedNodes(1)
+		s.Cluster.Ailing = true
+		tr := s.setUp(t)
+		tr.run(false)
+		end := tr.aws.Group(group)
+		if last := tr.log[len(tr.log)-1]; !strings.Contains(last, "ends unfinished") || !strings.Contains(last, "did not drain in 3m0s: pod jobs/report") || end.Desired != 5 {
+			t.Fatalf("at desired %d:\n%s", end.Desired, strings.Join(tr.log, "\n"))
+		}
+		for _, instance := range end.Instances {
+			if mark := tr.cluster.markOf(instance.ID); mark != rollout.Unmarked {
+				t.Errorf("%s is left %s", instance.ID, mark)
+			}
+		}
+	})
+}

@@ -31,8 +31,9 @@ func (p *planner) orderVictims(victims []*member) {
 	slices.SortFunc(victims, func(a, b *member) int {
 		order := cmp.Or(
 			falseFirst(!a.holdsSlot(), !b.holdsSlot()),
-			a.drain.yieldedAt.Compare(b.drain.yieldedAt),
+			// A blocked Node that is not ready has no slot that a ready one could use.
 			falseFirst(a.ready, b.ready),
+			a.drain.yieldedAt.Compare(b.drain.yieldedAt),
 			falseFirst(a.veteran && a.Phase == InService, b.veteran && b.Phase == InService),
 			falseFirst(goesLater(a), goesLater(b)),
 			cmp.Compare(b.rank, a.rank),

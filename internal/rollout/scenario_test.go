@@ -128,6 +128,7 @@ func drawScenario(t *rapid.T) scenario {
 	}
 	if oneIn(t, 4, "nodes") {
 		s.Cluster = &clusterSpec{Pods: rapid.IntRange(0, 3).Draw(t, "pods"), Guarded: rapid.IntRange(0, 2).Draw(t, "guarded"), BlockedFor: seconds(t, "blocked", 100), DownAt: seconds(t, "down at", 200), DownFor: seconds(t, "down for", 90)}
+		s.Cluster.Ailing = rapid.Bool().Draw(t, "ailing")
 	}
 	return s
 }

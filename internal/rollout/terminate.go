@@ -15,11 +15,10 @@ func (p *planner) retire(candidates []*member, choose func(ordered []*member) []
 		p.drain(chosen)
 		return true
 	}
-	if p.drain(chosen) {
-		return true
+	if len(stuck) > 0 && len(chosen) == 0 && !p.mayGetATurn(candidates) {
+		return p.giveUpDrains(stuck)
 	}
-	// New nodes that are still on their way may give a stuck one's pods somewhere to go, but its time is up.
-	return len(stuck) > 0 && len(candidates) == 0 && p.giveUpDrains(stuck)
+	return p.drain(chosen)
 }
 
 // victimRoom is how many terminations may be unconfirmed at once.
