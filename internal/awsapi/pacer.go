@@ -63,6 +63,7 @@ func (p *pacer) send(ctx context.Context, in middleware.DeserializeInput, next m
 			slog.String("service", service),
 			slog.String("operation", awsmiddleware.GetOperationName(ctx)),
 			slog.Int64("duration_ms", time.Since(started).Milliseconds()),
+			slog.Any("about", subjects(ctx)),
 		}
 		if response, ok := out.RawResponse.(*smithyhttp.Response); ok && response.Response != nil {
 			attrs = append(attrs, slog.Int("status", response.StatusCode))

@@ -90,6 +90,7 @@ func (r *Roll) look(ctx context.Context, fresh bool) (err error) {
 
 // Prepare makes the whole plan. It writes nothing. What would block the roll is in the plan's refusals.
 func Prepare(ctx context.Context, session *awsapi.Session, request Request) (*Roll, error) {
+	ctx = awsapi.About(ctx, request.Group)
 	r, err := glance(ctx, session, request)
 	if err != nil || r.Plan.Owner != "" {
 		return r, err
@@ -178,11 +179,11 @@ func (r *Roll) Run(ctx context.Context, report func(rollout.Event)) (rollout.Res
 	if !r.Plan.HasWork {
 		return rollout.Result{Group: r.request.Group, Outcome: rollout.Unchanged, Status: &r.Plan.Status}, nil
 	}
-	r.snapshot = rollout.Snapshot{}
+	ctx, r.snapshot = awsapi.About(ctx, r.request.Group), rollout.Snapshot{}
 	return rollout.Run(ctx, rollout.Job{
 		Group: r.request.Group, Intent: r.intent, Policy: r.request.Policy, Ports: r.ports, Runner: runnerName(),
 		Report: func(event rollout.Event) {
-			r.session.Logger.DebugContext(ctx, "decision", "group", event.Group, "kind", string(event.Kind), "detail", event.Message)
+			r.session.Decided(ctx, event.Group, string(event.Kind), event.Message)
 			if report != nil {
 				report(event)
 			}

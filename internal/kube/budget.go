@@ -111,15 +111,16 @@ func (h Hindrance) String() string {
 // BlockingBudgets returns a Hindrance for each budget, or set of overlapping budgets, that would hold up
 // a drain of these instances. It makes three lists and writes nothing.
 func (c *Cluster) BlockingBudgets(ctx context.Context, instanceIDs []string) ([]Hindrance, error) {
+	// With no budget, the pods need not be listed.
+	all, err := c.listBudgets(ctx)
+	if err != nil || len(all) == 0 {
+		return nil, err
+	}
 	nodes, _, err := c.listNodes(ctx, instanceIDs)
 	if err != nil {
 		return nil, err
 	}
 	leavers, err := c.listLeavers(ctx, nodes)
-	if err != nil {
-		return nil, err
-	}
-	all, err := c.listBudgets(ctx)
 	if err != nil {
 		return nil, err
 	}

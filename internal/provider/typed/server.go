@@ -110,7 +110,7 @@ func serve[R any](ctx context.Context, s *Server, urn string, timeoutSeconds flo
 	}
 	ctx, release := s.bound(ctx, timeoutSeconds)
 	defer release()
-	return step(ctx, r)
+	return step(awsapi.About(ctx, urn), r)
 }
 
 func (s *Server) Handshake(context.Context, *pulumirpc.ProviderHandshakeRequest) (*pulumirpc.ProviderHandshakeResponse, error) {
