@@ -183,6 +183,20 @@ func TestKubePodsThatWouldBeLostNeedTheirFlags(t *testing.T) {
 	f.wantFinished(simtest.NewImage)
 }
 
+func TestKubeAPodThatToleratesTheCordonIsEvictedOnce(t *testing.T) {
+	f := newKubeFleet(t, controlplane.Shared(t), 1)
+	name := f.nodes()[0].Name
+	f.deploy(kubeApp{name: "operator", replicas: 1, spec: "tolerations: [{operator: Exists}], nodeSelector: {kubernetes.io/hostname: " + name + "}"})
+	f.undrained = true
+	began := time.Now()
+	f.roll("--drain-timeout=30s").exits(0, "its successor may come back")
+	f.wantFinished(simtest.NewImage)
+	evictions := slices.DeleteFunc(f.plane.Requests(t, began), func(r controlplane.Request) bool { return r.Resource != "pods/eviction" })
+	if len(evictions) != 1 {
+		t.Errorf("the evictions were %+v", evictions)
+	}
+}
+
 func TestKubeADeadNodeDoesNotHoldTheRollUp(t *testing.T) {
 	f := newKubeFleet(t, controlplane.Shared(t), 2)
 	name := f.nodes()[0].Name

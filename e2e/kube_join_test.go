@@ -146,8 +146,14 @@ func TestKubeEveryDocumentedRightIsCheckedBeforeTheFirstWrite(t *testing.T) {
 
 func TestKubeTheWrongClusterIsRefused(t *testing.T) {
 	f := newKubeFleet(t, controlplane.Shared(t), 2)
+	f.stubborn()
+	f.roll("--surge=2", "--drain-timeout=1s").exits(1, "did not drain")
+	writes := len(f.aws.Writes())
 	// The simulated kubelets do not register twice, so the cluster now knows nothing of the group.
 	f.kubectl("delete", "nodes", "--all")
 	f.roll().exits(1, "no node for any instance of "+kubeGroup)
-	f.wantUntouched()
+	f.run("abort", "--kubeconfig", f.plane.UserKubeconfig).exits(1, "no node for any instance of "+kubeGroup)
+	if made := f.aws.Writes()[writes:]; len(made) > 0 {
+		t.Errorf("AWS was written to: %v", made)
+	}
 }

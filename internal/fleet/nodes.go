@@ -15,7 +15,11 @@ import (
 const (
 	clusterTagPrefix = "kubernetes.io/cluster/"
 	eksctlClusterTag = "alpha.eksctl.io/cluster-name"
-	noDrainAdvice    = "--no-drain replaces the instances without draining them"
+	// Cluster Autoscaler finds its groups by this prefix, with "enabled" and with the cluster's name.
+	autoscalerTagPrefix = "k8s.io/cluster-autoscaler/"
+	autoscalerEnabled   = "enabled"
+
+	noDrainAdvice = "--no-drain replaces the instances without draining them"
 )
 
 // NodeOptions say how a group's instances are treated as Kubernetes nodes.
@@ -55,17 +59,27 @@ func (r Request) nodeProblems() (problems []rollout.Problem) {
 	return problems
 }
 
-// taggedClusters returns the clusters that a group's tags give it to.
-func taggedClusters(tags map[string]string) (names []string) {
-	for key, value := range tags {
+// taggedClusters returns the clusters that a group's tags give it to. The autoscaler's are
+// only a convention, so they count where no other does.
+func taggedClusters(tags map[string]string) []string {
+	names, byAutoscaler := []string{tags[rollout.TagEKSCluster], tags[eksctlClusterTag]}, []string{}
+	for key := range tags {
 		if name, found := strings.CutPrefix(key, clusterTagPrefix); found {
 			names = append(names, name)
-		} else if key == rollout.TagEKSCluster || key == eksctlClusterTag {
-			names = append(names, value)
+		} else if name, found := strings.CutPrefix(key, autoscalerTagPrefix); found && name != autoscalerEnabled && !strings.Contains(name, "/") {
+			byAutoscaler = append(byAutoscaler, name)
 		}
 	}
-	slices.Sort(names)
-	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" })
+	if names = slices.DeleteFunc(names, func(name string) bool { return name == "" }); len(names) == 0 {
+		names = byAutoscaler
+	}
+	return slices.Compact(slices.Sorted(slices.Values(names)))
+}
+
+// taggedAsNodes also holds where the tags do not say of which cluster.
+func taggedAsNodes(tags map[string]string) bool {
+	_, autoscaled := tags[autoscalerTagPrefix+autoscalerEnabled]
+	return autoscaled || len(taggedClusters(tags)) > 0
 }
 
 // clusterName is the EKS cluster of the request or of the group's tags. It is empty where a kubeconfig is
@@ -83,6 +97,8 @@ func (r Request) clusterName(group rollout.Group) (string, error) {
 		return "", fmt.Errorf("the group's tags name more than one cluster (%s): choose with --cluster", strings.Join(tagged, ", "))
 	case journal.Drains:
 		return "", fmt.Errorf("the unfinished roll drains nodes: name their cluster again, with --cluster or --kubeconfig. Or %s", noDrainAdvice)
+	case taggedAsNodes(group.Tags):
+		return "", fmt.Errorf("the group is tagged for Cluster Autoscaler, and no tag names its cluster: give --cluster or --kubeconfig. Or %s", noDrainAdvice)
 	case r.expectsNodes():
 		return "", errors.New("there are settings for draining, but the group's tags name no cluster: give --cluster or --kubeconfig")
 	default:
@@ -90,63 +106,71 @@ func (r Request) clusterName(group rollout.Group) (string, error) {
 	}
 }
 
-// openNodes returns nil nodes for a group that is no part of a cluster. Its error becomes a refusal in the plan.
-func openNodes(ctx context.Context, session *awsapi.Session, group rollout.Group, request Request) (nodes rollout.Nodes, err error) {
+// openNodes finds no nodes for a group that is no part of a cluster. Its error becomes a refusal in the plan.
+func (r *Roll) openNodes(ctx context.Context) (err error) {
+	request, tags := r.request, r.snapshot.Group.Tags
 	options := request.Nodes
-	source := kube.Source{Kubeconfig: options.Kubeconfig, Context: options.Context, Session: session}
-	if source.ClusterName, err = request.clusterName(group); err != nil || source.ClusterName == "" && !options.namesCluster() {
-		return nil, err
+	source := kube.Source{Kubeconfig: options.Kubeconfig, Context: options.Context, Session: r.session}
+	if source.ClusterName, err = request.clusterName(r.snapshot.Group); err != nil || source.ClusterName == "" && !options.namesCluster() {
+		return err
 	}
 	cluster, err := kube.Connect(ctx, source)
 	if err == nil {
 		err = cluster.Ping(ctx)
 	}
-	vouched := source.Kubeconfig+source.Context == "" && slices.Contains(taggedClusters(group.Tags), source.ClusterName)
+	vouched := source.Kubeconfig+source.Context == "" && slices.Contains(taggedClusters(tags), source.ClusterName)
+	// Every kind of cluster uses the other tags, so one that EKS does not know may be running elsewhere.
+	wasEKS := slices.Contains([]string{options.ClusterName, tags[rollout.TagEKSCluster], tags[eksctlClusterTag]}, source.ClusterName)
+	r.ClusterIsGone = wasEKS && awsapi.HasCode(err, "ResourceNotFoundException")
 	switch {
-	case request.Abort && !request.Rollback && vouched && isDeleted(source.ClusterName, err):
-		return nil, nil
+	case request.Abort && !request.Rollback && vouched && r.ClusterIsGone:
+		return nil
 	case err != nil && options.namesCluster():
-		return nil, err
+		return err
 	case err != nil:
-		return nil, fmt.Errorf("the group's tags make its instances nodes of cluster %s, but: %w. --kubeconfig gives another way in, and %s",
+		return fmt.Errorf("the group's tags make its instances nodes of cluster %s, but: %w. --kubeconfig gives another way in, and %s",
 			source.ClusterName, err, noDrainAdvice)
 	}
-	nodes = cluster.Nodes(request.drainRules())
+	r.ports.Nodes = cluster.Nodes(request.drainRules())
 	if !vouched {
-		nodes = unvouchedNodes{nodes, cluster.Name, group}
+		r.unvouched = cluster.Name
 	}
-	return nodes, nil
+	return nil
 }
 
-// isDeleted reports an EKS cluster that is gone, pods and all. A name with a dot in it, as kOps gives, was never EKS's.
-func isDeleted(cluster string, err error) bool {
-	return awsapi.HasCode(err, "ResourceNotFoundException") && !strings.Contains(cluster, ".")
-}
-
-// ClusterIsGone reports whether EKS says that the cluster which the request names does not exist. One that
-// merely cannot be reached may still have pods.
-func (r *Roll) ClusterIsGone(ctx context.Context) bool {
-	name := r.request.Nodes.ClusterName
-	_, err := openNodes(ctx, r.session, r.snapshot.Group, r.request.Request)
-	return name != "" && isDeleted(name, err)
-}
-
-// unvouchedNodes is a cluster that only the user says the group belongs to. In the wrong cluster,
-// every instance would look like one that never registered, and those go without a drain.
-type unvouchedNodes struct {
-	rollout.Nodes
-	cluster string
-	group   rollout.Group
-}
-
-func (u unvouchedNodes) Review(ctx context.Context, instanceIDs []string) (warnings, refusals []string, err error) {
-	snapshot := rollout.Snapshot{Group: u.group}
-	if err := rollout.ObserveNodes(ctx, u.Nodes, &snapshot); err != nil {
-		return nil, nil, err
+// reviewNodes adds to the plan what would hinder its drains.
+func (r *Roll) reviewNodes(ctx context.Context) {
+	plan, group := &r.Plan, r.snapshot.Group
+	if r.ports.Nodes == nil || !plan.HasWork {
+		return
 	}
-	if len(snapshot.Nodes) == 0 {
-		return nil, []string{fmt.Sprintf("cluster %s has no node for any instance of %s: check that it is the right one. If they never joined, %s",
-			u.cluster, u.group.Name, noDrainAdvice)}, nil
+	// In the wrong cluster every instance would look like one that never registered, and those go without a drain, in an abort too.
+	if r.unvouched != "" && len(r.snapshot.Nodes) == 0 && plan.Instances > 0 {
+		plan.Refusals = append(plan.Refusals, fmt.Sprintf("cluster %s has no node for any instance of %s: check that it is the right one. If they never joined, %s",
+			r.unvouched, group.Name, noDrainAdvice))
+		return
 	}
-	return u.Nodes.Review(ctx, instanceIDs)
+	if plan.Replace == 0 {
+		return
+	}
+	warnings, refusals, err := r.ports.Nodes.Review(ctx, r.victims())
+	if err != nil {
+		refusals = []string{err.Error()}
+	}
+	plan.Warnings, plan.Refusals = append(plan.Warnings, warnings...), append(plan.Refusals, refusals...)
+}
+
+// victims are the outdated instances that the roll would drain.
+func (r *Roll) victims() (ids []string) {
+	spared := map[string]bool{}
+	for _, instance := range r.snapshot.Group.Instances {
+		// The pod that its protection is for will have ended by the time that a roll which waits gets to it.
+		spared[instance.ID] = instance.Phase == rollout.Aside || instance.Protected && r.request.Policy.Protected != rollout.ProtectedReplace
+	}
+	for _, cohort := range r.Plan.Cohorts {
+		if cohort.Outdated {
+			ids = append(ids, cohort.InstanceIDs...)
+		}
+	}
+	return slices.DeleteFunc(ids, func(id string) bool { return spared[id] })
 }

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"testing"
@@ -28,6 +29,9 @@ func TestWhichClusterAGroupBelongsTo(t *testing.T) {
 		{tags: prod, options: NodeOptions{Kubeconfig: "config"}},
 		{tags: prod, options: NodeOptions{NoDrain: true}},
 		{tags: tags{"eks:cluster-name": "a", "kubernetes.io/cluster/b": "owned"}, refusal: "more than one cluster (a, b)"},
+		{tags: tags{"k8s.io/cluster-autoscaler/enabled": "true", "k8s.io/cluster-autoscaler/prod": "", "k8s.io/cluster-autoscaler/node-template/label/a": ""}, name: "prod"},
+		{tags: tags{"k8s.io/cluster-autoscaler/blue": "", "kubernetes.io/cluster/prod": "owned"}, name: "prod"},
+		{tags: tags{"k8s.io/cluster-autoscaler/enabled": ""}, refusal: "no tag names its cluster"},
 		{options: NodeOptions{DeleteEmptyDirData: true}, refusal: "name no cluster"},
 	} {
 		name, err := Request{Nodes: c.options}.clusterName(rollout.Group{Tags: c.tags})
@@ -53,20 +57,41 @@ func TestOnlyAnAbortMayDoWithoutADeletedCluster(t *testing.T) {
 	ekstest.New(t, aws, simeks.Options{})
 	session := awsapi.New(aws.Config(), awsapi.Tuning{})
 	for _, c := range []struct {
-		tagged  string
+		tag     string
 		request Request
 		allowed bool
 	}{
-		{"gone", Request{Abort: true}, true},
-		{"gone", Request{Abort: true, Nodes: NodeOptions{ClusterName: "gone"}}, true},
-		{"gone", Request{}, false},
-		{"gone", Request{Abort: true, Rollback: true}, false},
-		{"prod", Request{Abort: true, Nodes: NodeOptions{ClusterName: "mistyped"}}, false},
-		{"kops.example.com", Request{Abort: true}, false},
+		{eksctlClusterTag, Request{Abort: true}, true},
+		{clusterTagPrefix + "gone", Request{Abort: true, Nodes: NodeOptions{ClusterName: "gone"}}, true},
+		{eksctlClusterTag, Request{}, false},
+		{eksctlClusterTag, Request{Abort: true, Rollback: true}, false},
+		{eksctlClusterTag, Request{Abort: true, Nodes: NodeOptions{ClusterName: "mistyped"}}, false},
+		// kubeadm and kOps use this tag too, and EKS has never heard of their clusters.
+		{clusterTagPrefix + "gone", Request{Abort: true}, false},
 	} {
-		group := rollout.Group{Tags: map[string]string{clusterTagPrefix + c.tagged: "owned"}}
-		if nodes, err := openNodes(t.Context(), session, group, c.request); nodes != nil || (err == nil) != c.allowed {
+		r := &Roll{session: session, request: settled{Request: c.request}}
+		r.snapshot.Group.Tags = map[string]string{c.tag: "gone"}
+		if err := r.openNodes(t.Context()); r.ports.Nodes != nil || (err == nil) != c.allowed {
 			t.Errorf("%+v: %v", c, err)
+		}
+	}
+}
+
+// reviewer is a cluster that objects to every node it is asked about.
+type reviewer struct{ rollout.Nodes }
+
+func (reviewer) Review(_ context.Context, instanceIDs []string) (warnings, refusals []string, err error) {
+	return nil, instanceIDs, nil
+}
+
+func TestOnlyTheNodesThatWouldBeDrainedAreReviewed(t *testing.T) {
+	for protected, want := range map[rollout.Protected]string{rollout.ProtectedSkip: "i-plain", rollout.ProtectedWait: "i-plain", rollout.ProtectedReplace: "i-plain; i-protected"} {
+		r := &Roll{Plan: rollout.Plan{HasWork: true, Replace: 1}, ports: rollout.Ports{Nodes: reviewer{}}}
+		r.request.Policy.Protected = protected
+		r.snapshot.Group.Instances = []rollout.Instance{{ID: "i-plain"}, {ID: "i-protected", Protected: true}, {ID: "i-standby", Phase: rollout.Aside}}
+		r.Plan.Cohorts = []rollout.Cohort{{Outdated: true, InstanceIDs: []string{"i-plain", "i-protected", "i-standby"}}, {InstanceIDs: []string{"i-new"}}}
+		if r.reviewNodes(t.Context()); fmt.Sprint(r.Refusal()) != want {
+			t.Errorf("%s: %v", protected, r.Refusal())
 		}
 	}
 }

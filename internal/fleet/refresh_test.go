@@ -334,7 +334,7 @@ func TestWhatARefreshCannotDoIsRefusedByName(t *testing.T) {
 		"AWS drains no nodes":       func(w *world) { w.request.Nodes.ClusterName = "prod" },
 		"must be surge or refresh":  func(w *world) { w.request.Strategy = "rolling" },
 		"too little data":           func(w *world) { w.setAlarm(sim.AlarmInsufficientData); w.request.Alarms = []string{"errors"} },
-		"nodes of cluster prod": func(w *world) {
+		"a refresh drains none": func(w *world) {
 			w.Update(web, func(spec *sim.GroupSpec) { spec.Tags["kubernetes.io/cluster/prod"] = "owned" })
 		},
 		"InstanceRefresh process is suspended": func(w *world) {

@@ -22,6 +22,8 @@ const recheckPolls = 24
 // Roll is a plan, ready to be carried out.
 type Roll struct {
 	Plan rollout.Plan
+	// ClusterIsGone means that EKS says that the group's cluster does not exist. One that merely cannot be reached may still have pods.
+	ClusterIsGone bool
 
 	session  *awsapi.Session
 	request  settled
@@ -29,6 +31,8 @@ type Roll struct {
 	intent   rollout.Intent
 	ports    rollout.Ports
 	snapshot rollout.Snapshot
+	// unvouched names the cluster if only the user says that the group belongs to it.
+	unvouched string
 	// refreshing is nil unless AWS does the replacing, and unmet is what it could then not honour.
 	refreshing *asg.Refreshing
 	unmet      []string
@@ -107,11 +111,12 @@ func Prepare(ctx context.Context, session *awsapi.Session, request Request) (*Ro
 		}
 		r.Plan.Newer = newer
 	}
+	r.reviewNodes(ctx)
 	r.warnOfHiddenImage()
-	return r, nil
+	return r, ctx.Err()
 }
 
-func (r *Roll) openPorts(ctx context.Context) (err error) {
+func (r *Roll) openPorts(ctx context.Context) error {
 	if r.refreshing != nil {
 		r.ports.Cloud, r.ports.Refresher = r.refreshing, r.refreshing
 		return nil
@@ -122,8 +127,7 @@ func (r *Roll) openPorts(ctx context.Context) (err error) {
 		// It comes first, so that a reported failure is not held up behind a probe that fails with it.
 		r.ports.Cloud, r.ports.Gates = gate, slices.Insert(r.ports.Gates, 0, rollout.Gate(gate))
 	}
-	r.ports.Nodes, err = openNodes(ctx, r.session, r.snapshot.Group, r.request.Request)
-	return err
+	return r.openNodes(ctx)
 }
 
 // complete adds to the plan what only the adapters know.
@@ -142,18 +146,7 @@ func (r *Roll) complete(ctx context.Context) error {
 		return r.reviewRefresh(ctx)
 	}
 	plan.Warnings = append(plan.Warnings, r.group.Warnings(ctx, slices.Concat(r.snapshot.Group.Suspended, r.request.Policy.Suspend))...)
-	if r.ports.Nodes == nil {
-		return nil
-	}
-	var outdated []string
-	for _, cohort := range plan.Cohorts {
-		if cohort.Outdated {
-			outdated = append(outdated, cohort.InstanceIDs...)
-		}
-	}
-	warnings, refusals, err := r.ports.Nodes.Review(ctx, outdated)
-	plan.Warnings, plan.Refusals = append(plan.Warnings, warnings...), append(plan.Refusals, refusals...)
-	return err
+	return nil
 }
 
 func (r *Roll) warnOfHiddenImage() {

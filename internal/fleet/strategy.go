@@ -90,9 +90,8 @@ func (r *Roll) chooseStrategy() {
 	for _, problem := range request.beyondRefresh() {
 		r.unmet = append(r.unmet, "the unfinished roll uses an instance refresh, and "+problem.Error())
 	}
-	if clusters := taggedClusters(r.snapshot.Group.Tags); len(clusters) > 0 && !request.Nodes.NoDrain && !journal.Refresh.Chosen {
-		r.unmet = append(r.unmet, fmt.Sprintf("the group's tags make its instances nodes of cluster %s, and a refresh drains no nodes: use --strategy surge, or %s",
-			strings.Join(clusters, ", "), noDrainAdvice))
+	if taggedAsNodes(r.snapshot.Group.Tags) && !request.Nodes.NoDrain && !journal.Refresh.Chosen {
+		r.unmet = append(r.unmet, "the group's tags make its instances Kubernetes nodes, and a refresh drains none: use --strategy surge, or "+noDrainAdvice)
 	}
 	request.refresh.Alarms = request.Alarms
 	request.Policy = request.Policy.ByRefresh(request.refresh)

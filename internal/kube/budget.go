@@ -40,6 +40,10 @@ func (all budgets) over(p pod) []budget {
 	if p.pending || p.terminating {
 		return nil
 	}
+	return all.matching(p)
+}
+
+func (all budgets) matching(p pod) []budget {
 	return slices.DeleteFunc(slices.Clone(all[p.Namespace]), func(b budget) bool { return !b.selector.Matches(p.labels) })
 }
 

@@ -71,6 +71,7 @@ func TestABadKubeconfigIsNamedButNeverQuoted(t *testing.T) {
 	for want, source := range map[string]Source{
 		"no cluster is named":                         {},
 		"no such file":                                {Kubeconfig: filepath.Join(t.TempDir(), "absent")},
+		"reading the kubeconfig: it":                  {Kubeconfig: "users: - name: ci user: token: hunter2"},
 		"is a directory":                              {Kubeconfig: t.TempDir()},
 		"has no contexts":                             {Kubeconfig: save(t, "empty", "")},
 		"was taken for a path":                        {Kubeconfig: encoded},

@@ -54,6 +54,9 @@ func (n *Nodes) Evict(ctx context.Context, instanceIDs []string, force bool) err
 	}
 	err := writes.Wait()
 	n.remember(pods, lanes)
+	for _, id := range instanceIDs {
+		n.sentAway.note(id, n.leavers[id], all)
+	}
 	return err
 }
 

@@ -156,12 +156,16 @@ func runningPod(name, node string, changes ...func(*corev1.Pod)) corev1.Pod {
 
 func ownedBy(kind string) func(*corev1.Pod) {
 	return func(p *corev1.Pod) {
-		p.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: kind, Name: "owner", Controller: new(true)}}
+		p.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: kind, Name: "owner", UID: types.UID(p.Labels["app"]), Controller: new(true)}}
 	}
 }
 
 func bare(p *corev1.Pod)    { p.OwnerReferences = nil }
 func unready(p *corev1.Pod) { p.Status.Conditions = nil }
+
+func toleratingAll(p *corev1.Pod) {
+	p.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
+}
 
 func withEmptyDir(p *corev1.Pod) {
 	p.Spec.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}}}

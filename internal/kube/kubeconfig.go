@@ -27,24 +27,51 @@ const largestKubeconfig = 16 << 20
 
 var yamlLine = regexp.MustCompile(`yaml: (line \d+)`)
 
+// contents matches what no path has, even where the line breaks were lost on the way.
+var contents = regexp.MustCompile(`\n|":|^\{|: `)
+
+func isContents(pathOrContents string) bool {
+	return contents.MatchString(strings.TrimSpace(pathOrContents))
+}
+
+// CheckKubeconfig finds the faults of a kubeconfig that is given as its contents. A file may yet be written, and is not read.
+func CheckKubeconfig(pathOrContents, contextName string) error {
+	if !isContents(pathOrContents) {
+		return nil
+	}
+	file, origin, err := loadKubeconfig(pathOrContents)
+	if err == nil {
+		_, err = chooseContext(file, origin, contextName)
+	}
+	return err
+}
+
+func chooseContext(file *clientcmdapi.Config, origin, contextName string) (string, error) {
+	known := strings.Join(slices.Sorted(maps.Keys(file.Contexts)), ", ")
+	name := cmp.Or(contextName, file.CurrentContext)
+	switch chosen := file.Contexts[name]; {
+	case len(file.Contexts) == 0:
+		return "", fmt.Errorf("%s has no contexts", origin)
+	case name == "":
+		return "", fmt.Errorf("%s has no current context: choose one of %s", origin, known)
+	case chosen == nil:
+		return "", fmt.Errorf("%s has no context %q: it has %s", origin, name, known)
+	case file.Clusters[chosen.Cluster] == nil:
+		return "", fmt.Errorf("%s has no cluster %q, which its context %q names", origin, chosen.Cluster, name)
+	case chosen.AuthInfo != "" && file.AuthInfos[chosen.AuthInfo] == nil:
+		return "", fmt.Errorf("%s has no user %q, which its context %q names", origin, chosen.AuthInfo, name)
+	}
+	return name, nil
+}
+
 func fromKubeconfig(pathOrContents, contextName string) (string, *rest.Config, error) {
 	file, origin, err := loadKubeconfig(pathOrContents)
 	if err != nil {
 		return "", nil, err
 	}
-	known := strings.Join(slices.Sorted(maps.Keys(file.Contexts)), ", ")
-	name := cmp.Or(contextName, file.CurrentContext)
-	switch chosen := file.Contexts[name]; {
-	case len(file.Contexts) == 0:
-		return "", nil, fmt.Errorf("%s has no contexts", origin)
-	case name == "":
-		return "", nil, fmt.Errorf("%s has no current context: choose one of %s", origin, known)
-	case chosen == nil:
-		return "", nil, fmt.Errorf("%s has no context %q: it has %s", origin, name, known)
-	case file.Clusters[chosen.Cluster] == nil:
-		return "", nil, fmt.Errorf("%s has no cluster %q, which its context %q names", origin, chosen.Cluster, name)
-	case chosen.AuthInfo != "" && file.AuthInfos[chosen.AuthInfo] == nil:
-		return "", nil, fmt.Errorf("%s has no user %q, which its context %q names", origin, chosen.AuthInfo, name)
+	name, err := chooseContext(file, origin, contextName)
+	if err != nil {
+		return "", nil, err
 	}
 	// This loader never falls back on localhost or on the cluster that we may be running in.
 	config, err := clientcmd.NewNonInteractiveClientConfig(*file, name, &clientcmd.ConfigOverrides{}, nil).ClientConfig()
@@ -62,7 +89,7 @@ func loadKubeconfig(pathOrContents string) (file *clientcmdapi.Config, origin st
 		rules := clientcmd.NewDefaultClientConfigLoadingRules()
 		rules.MigrationRules, rules.WarnIfAllMissing = nil, false
 		file, err = rules.Load()
-	case strings.Contains(strings.TrimSpace(pathOrContents), "\n") || strings.Contains(pathOrContents, `":`) || strings.HasPrefix(pathOrContents, "{"):
+	case isContents(pathOrContents):
 		origin = "the kubeconfig"
 		file, err = parseKubeconfig(strings.NewReader(pathOrContents), "")
 	default:

@@ -75,13 +75,14 @@ type Nodes struct {
 	refused map[types.UID]string
 	// cordoned holds when each draining Node was cordoned by us, or else first seen so.
 	cordoned map[string]time.Time
+	sentAway sentAway
 }
 
 var _ rollout.Nodes = (*Nodes)(nil)
 
 // Nodes returns the adapter for one roll.
 func (c *Cluster) Nodes(rules Rules) *Nodes {
-	return &Nodes{cluster: c, rules: rules, cordoned: map[string]time.Time{}}
+	return &Nodes{cluster: c, rules: rules, cordoned: map[string]time.Time{}, sentAway: sentAway{}}
 }
 
 // Observe implements rollout.Nodes. It counts the pods of draining Nodes only.
@@ -121,6 +122,7 @@ func (n *Nodes) Observe(ctx context.Context, instanceIDs []string) (map[string]r
 // A binding may still be on its way just after it, so a Node that is empty so soon is given time and read again.
 func (n *Nodes) settledLeavers(ctx context.Context, draining map[string]*corev1.Node) (map[string][]pod, error) {
 	maps.DeleteFunc(n.cordoned, func(id string, _ time.Time) bool { return draining[id] == nil })
+	maps.DeleteFunc(n.sentAway, func(w workload, _ []types.UID) bool { return draining[w.instanceID] == nil })
 	for id := range draining {
 		n.noteCordon(id)
 	}
@@ -130,6 +132,7 @@ func (n *Nodes) settledLeavers(ctx context.Context, draining map[string]*corev1.
 		if err != nil {
 			return nil, err
 		}
+		n.sentAway.dropSuccessors(leavers)
 		var settles time.Time
 		for id, cordoned := range n.cordoned {
 			if at := cordoned.Add(cordonSettles); len(leavers[id]) == 0 && at.After(settles) {

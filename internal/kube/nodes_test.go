@@ -176,3 +176,28 @@ func TestForceOverridesBudgetsButNotTheRules(t *testing.T) {
 		t.Errorf("%v, %v", api.requests, err)
 	}
 }
+
+func TestAPodThatComesBackIsEvictedOnceUnlessItHasABudget(t *testing.T) {
+	for _, c := range []struct {
+		budgeted, force bool
+		left            int
+	}{{left: 2}, {budgeted: true, left: 3}, {budgeted: true, force: true, left: 2}} {
+		api := &fakeAPI{
+			nodes: []corev1.Node{readyNode("a", draining)},
+			pods:  []corev1.Pod{runningPod("agent-1", "a", toleratingAll), runningPod("agent-2", "a", toleratingAll), runningPod("web-1", "a")},
+		}
+		if c.budgeted {
+			api.budgets = []policyv1.PodDisruptionBudget{budgetOf("agent", "agent", intstr.FromInt32(1), policyv1.PodDisruptionBudgetStatus{})}
+		}
+		nodes := api.connect(t).Nodes(Rules{})
+		observe(t, nodes, "i-a")
+		if err := nodes.Evict(t.Context(), []string{"i-a"}, c.force); err != nil {
+			t.Fatal(err)
+		}
+		// One of the first is still there, and another workload's pod was bound late.
+		api.pods = []corev1.Pod{runningPod("agent-2", "a", toleratingAll), runningPod("agent-3", "a", toleratingAll), runningPod("web-2", "a")}
+		if got := observe(t, nodes, "i-a")["i-a"].Pods; got != c.left {
+			t.Errorf("%+v: %d pods must still leave", c, got)
+		}
+	}
+}

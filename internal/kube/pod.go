@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -23,13 +24,15 @@ type pod struct {
 	// A terminating pod is overdue once its grace period is well past.
 	terminating, overdue bool
 	// bare pods have no controller, so nothing will start them again.
-	bare     bool
-	emptyDir bool
+	bare       bool
+	controller types.UID
+	emptyDir   bool
 	// ignoresCordons means that the pod's successor may be put on the same Node.
 	ignoresCordons bool
 }
 
 func newPod(listed *corev1.Pod) pod {
+	controller := metav1.GetControllerOfNoCopy(listed)
 	return pod{
 		NamespacedName: types.NamespacedName{Namespace: listed.Namespace, Name: listed.Name},
 		uid:            listed.UID,
@@ -40,7 +43,8 @@ func newPod(listed *corev1.Pod) pod {
 		pending:        listed.Status.Phase == corev1.PodPending,
 		terminating:    listed.DeletionTimestamp != nil,
 		overdue:        listed.DeletionTimestamp != nil && time.Since(listed.DeletionTimestamp.Time) > overdueAfter,
-		bare:           metav1.GetControllerOfNoCopy(listed) == nil,
+		bare:           controller == nil,
+		controller:     cmp.Or(controller, &metav1.OwnerReference{}).UID,
 		emptyDir:       slices.ContainsFunc(listed.Spec.Volumes, func(volume corev1.Volume) bool { return volume.EmptyDir != nil }),
 		ignoresCordons: slices.ContainsFunc(listed.Spec.Tolerations, toleratesCordon),
 	}

@@ -6,15 +6,13 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"strings"
 
 	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-)
 
-// namedPods is how many pods a message names before it counts the rest.
-const namedPods = 3
+	"github.com/evenkeel/evenkeel/internal/rollout"
+)
 
 // Review implements rollout.Nodes.
 func (n *Nodes) Review(ctx context.Context, instanceIDs []string) (warnings, refusals []string, err error) {
@@ -38,10 +36,13 @@ func (n *Nodes) Review(ctx context.Context, instanceIDs []string) (warnings, ref
 	}
 	refusals = append(refusals, findings(nodes, leavers, n.rules.forbids)...)
 	warnings = append(warnings, findings(nodes, leavers, func(p pod) string {
-		if p.ignoresCordons && !p.bare {
-			return "tolerates cordons, so it may keep coming back to a node that is being drained"
+		switch {
+		case !p.ignoresCordons || p.bare:
+			return ""
+		case len(all.matching(p)) > 0:
+			return "tolerates cordons and has a budget, so it may keep coming back and hold up the drain"
 		}
-		return ""
+		return "tolerates cordons, so its successor may come back to the drained node and end with it"
 	})...)
 
 	absent := slices.DeleteFunc(slices.Clone(instanceIDs), func(id string) bool { return nodes[id] != nil })
@@ -49,9 +50,9 @@ func (n *Nodes) Review(ctx context.Context, instanceIDs []string) (warnings, ref
 	switch {
 	case len(absent) > 0 && nameless >= 0:
 		refusals = append(refusals, fmt.Sprintf("node %s has no provider id, so it may be %s, for which no node was found: set its spec.providerID",
-			anonymous[nameless].Name, some(absent)))
+			anonymous[nameless].Name, rollout.Few(absent)))
 	case len(absent) > 0:
-		warnings = append(warnings, fmt.Sprintf("cluster %s has no node for %s, so there is nothing to drain there", n.cluster.Name, some(absent)))
+		warnings = append(warnings, fmt.Sprintf("cluster %s has no node for %s, so there is nothing to drain there", n.cluster.Name, rollout.Few(absent)))
 	}
 	return warnings, refusals, nil
 }
@@ -76,17 +77,10 @@ func findings(nodes map[string]*corev1.Node, leavers map[string][]pod, describe 
 		if pods := subjects[finding]; len(pods) == 1 {
 			messages = append(messages, fmt.Sprintf("pod %s %s", pods[0], finding))
 		} else {
-			messages = append(messages, fmt.Sprintf("each of %d pods %s: %s", len(pods), finding, some(pods)))
+			messages = append(messages, fmt.Sprintf("each of %d pods %s: %s", len(pods), finding, rollout.Few(pods)))
 		}
 	}
 	return messages
-}
-
-func some(names []string) string {
-	if len(names) <= namedPods {
-		return strings.Join(names, ", ")
-	}
-	return fmt.Sprintf("%s and %d more", strings.Join(names[:namedPods], ", "), len(names)-namedPods)
 }
 
 // missingPermissions asks about the requests that a roll first makes when it is already under way.

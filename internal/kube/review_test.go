@@ -44,7 +44,7 @@ func TestReviewNamesEachHindranceOnce(t *testing.T) {
 			runningPod("db-1", "a"), runningPod("db-2", "b"), runningPod("web-1", "a"), runningPod("queue-1", "b"), runningPod("fine-1", "b"),
 			runningPod("queue-2", "b", unready), runningPod("debug", "a", bare), runningPod("far", "elsewhere", bare),
 			runningPod("cache-1", "a", withEmptyDir), runningPod("cache-2", "b", withEmptyDir),
-			runningPod("agent-1", "a", func(p *corev1.Pod) { p.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}} }),
+			runningPod("agent-1", "a", toleratingAll),
 		},
 		budgets: []policyv1.PodDisruptionBudget{
 			budgetOf("db", "db", intstr.FromString("100%"), counted(2, 2, 2)), budgetOf("queue", "queue", one, counted(2, 1, 1)),
@@ -59,7 +59,7 @@ func TestReviewNamesEachHindranceOnce(t *testing.T) {
 		"budget shop/db can never allow an eviction, and holds pod shop/db-1 on node a (and 1 more)",
 		"pod shop/web-1 on node a cannot be evicted while it is under more than one budget: shop/web, shop/web-too",
 		"budget shop/queue allows no eviction at the moment, and holds pod shop/queue-1 on node b",
-		"pod shop/agent-1 on node a tolerates cordons, so it may keep coming back to a node that is being drained",
+		"pod shop/agent-1 on node a tolerates cordons, so its successor may come back to the drained node and end with it",
 		"cluster prod has no node for i-lost, so there is nothing to drain there",
 		"pod shop/debug on node a has no controller to start it again (--evict-bare-pods allows that)",
 		"each of 2 pods would lose its emptyDir data (--delete-emptydir-data allows that): shop/cache-1 on node a, shop/cache-2 on node b",

@@ -167,7 +167,7 @@ func abortRollout(ctx context.Context, c *typed.Call, in rolloutInputs) error {
 	case refusal == nil:
 		_, err = follow(ctx, c, roll)
 		return err
-	case roll.ClusterIsGone(ctx):
+	case roll.ClusterIsGone:
 		return abortRollout(ctx, c, rolloutInputs{GroupName: in.GroupName, Poll: in.Poll, NoDrain: true})
 	default:
 		// Giving the surge back could end nodes that still have pods.
