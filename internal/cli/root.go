@@ -75,6 +75,9 @@ func markStart(command *cobra.Command, started *bool) {
 	}
 }
 
+// Commands returns the command tree, to be read and not run.
+func Commands() *cobra.Command { return newRootCommand(&app{}) }
+
 func newRootCommand(a *app) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "evenkeel",
@@ -102,7 +105,9 @@ Exit codes: 0 done, 1 failed or refused, 2 wrong usage, 3 a check found somethin
 		newRollCommand(a), newAbortCommand(a), newStatusCommand(a), newSignalCommand(a),
 		newAccessCommand(a), newKubeconfigCommand(a), newTokenCommand(a),
 		newExplainCommand(a), newLogsCommand(a),
-		newDemoCommand(a), newSimCommand(a),
+		newDemoCommand(a), newSimCommand(a), newCompletionCommand(),
 	)
+	addHelpCommand(root)
+	addCompletions(root)
 	return root
 }
