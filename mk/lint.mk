@@ -1,16 +1,21 @@
 # Checks of the source. Their tools come from conda-forge, built already.
-LINT_PACKAGES := golangci-lint=2.12.2 goreleaser=2.11.2 opentofu=1.11.5
+LINT_PACKAGES := golangci-lint=2.12.2 goreleaser=2.11.2 opentofu=1.11.5 actionlint=1.7.12
 LINT_BIN := $(EVENKEEL_TOOLS)/lint/bin
 # Every module, and those of them that hold code of ours. The rest only pin a tool.
 MODULES := $(patsubst %/go.mod,%,$(wildcard ./go.mod */go.mod tools/*/go.mod examples/*/go.mod sdk/*/go.mod))
 SOURCE_MODULES = $(foreach module,$(MODULES),$(if $(shell find $(module) -name '*.go' -not -path '*/node_modules/*' | head -n 1),$(module)))
 
-.PHONY: lint lint-tools vet tidy-check
+.PHONY: lint lint-release lint-tools vet tidy-check
 lint-tools:
-	@test -x $(LINT_BIN)/golangci-lint -a -x $(LINT_BIN)/goreleaser -a -x $(LINT_BIN)/tofu || \
+	@test -x $(LINT_BIN)/golangci-lint -a -x $(LINT_BIN)/goreleaser -a -x $(LINT_BIN)/tofu -a -x $(LINT_BIN)/actionlint || \
 		micromamba create --yes --quiet --prefix $(EVENKEEL_TOOLS)/lint --override-channels --channel conda-forge $(LINT_PACKAGES)
 
-lint: lint-tools
+# The empty flags keep the result from depending on what else is on the PATH.
+lint-release: lint-tools
+	$(LINT_BIN)/actionlint -shellcheck= -pyflakes= .github/workflows/*.yml
+	$(LINT_BIN)/goreleaser check
+
+lint: lint-tools lint-release
 	@for module in $(SOURCE_MODULES); do \
 		echo "golangci-lint in $$module"; \
 		(cd $$module && $(LINT_BIN)/golangci-lint run --allow-serial-runners --config $(CURDIR)/.golangci.yml ./...) || exit 1; \

@@ -1,5 +1,5 @@
 // Package version holds the release number of both programs.
 package version
 
-// Version is set by the linker in release builds.
+// Version is also that of the SDKs, which are generated with it. A release build links in its tag's.
 var Version = "0.1.0"
