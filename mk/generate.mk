@@ -1,9 +1,19 @@
-# sdk/ is generated from the provider's Go structs.
+# sdk/ is generated from the provider's Go structs, and docs/reference/ from its schema and the command tree.
 gensdk = go run ./internal/provider/printschema | go -C tools/pulumi run ./gensdk $(1) $(CURDIR)/sdk
+reference = go run ./tools/reference sdk/schema.json
 
-.PHONY: generate generate-check
+.PHONY: generate generate-check reference reference-check
 generate:
 	$(call gensdk)
+	$(MAKE) reference
 
-generate-check:
+generate-check: reference-check
 	$(call gensdk,-check)
+
+reference:
+	rm -rf docs/reference
+	$(reference) docs/reference
+
+reference-check:
+	@fresh=$$(mktemp -d) && trap 'rm -rf "$$fresh"' EXIT && $(reference) "$$fresh" && \
+		{ diff -ru docs/reference "$$fresh" || { echo 'docs/reference is stale: run `make generate`' >&2; exit 1; }; }
