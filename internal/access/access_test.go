@@ -110,6 +110,10 @@ func TestPlan(t *testing.T) {
 	both := func(entries []Entry, rows ...Row) State {
 		return State{Mode: ModeBoth, Rows: rows, Entries: entries, Directory: runner}
 	}
+	linked, stale := entry("role/aws-service-role/eks.amazonaws.com/AWSServiceRoleForAmazonEKS", "eks:managed"), entry("role/remade", "r", MastersGroup)
+	stale.Created = time.Unix(1, 0)
+	remade := both([]Entry{stale}, admins[0])
+	remade.Directory = map[Key]Identity{stale.Principal.Key(): {who("role/new/remade"), time.Unix(100, 0)}}
 	with := func(request Request, edit func(*Request)) Request { edit(&request); return request }
 	for name, c := range map[string]struct {
 		state   State
@@ -139,25 +143,34 @@ func TestPlan(t *testing.T) {
 			with(put(mapping("role/a", "a")), func(r *Request) { r.Prune = true }), "remove aws-auth role/b"},
 		"Pulumi's row is not touched": {State{Mode: ModeBoth, Rows: []Row{row("role/a", "a")}, RowsOwner: "Pulumi"}, put(mapping("role/a", "a")), "add access-entry role/a: username a"},
 
-		"own row":                   {rows(me, admins...), removal("role/me"), "self-lockout"},
-		"own rights":                {rows(me, admins...), put(mapping("role/me", "me", "dev")), "self-lockout"},
-		"own name, still an admin":  {rows(me, admins...), put(mapping("role/me", "new", MastersGroup)), "update aws-auth role/me: username new; groups system:masters"},
-		"own account":               {rows(me, row("111122223333", "")), removal("111122223333"), "self-lockout"},
-		"own row, overridden":       {rows(me, admins...), with(removal("role/me"), func(r *Request) { r.Allow.SelfLockout = true }), "remove aws-auth role/me"},
-		"another admin":             {rows(me, admins...), removal("role/other"), "remove aws-auth role/other"},
-		"all admins at once":        {rows(Stakes{}, admins...), removal("role/me", "role/other"), "no-admin | no-admin"},
-		"last admin, overridden":    {rows(Stakes{}, admins[0]), with(removal("role/me"), func(r *Request) { r.Allow.NoAdmin = true }), "remove aws-auth role/me"},
-		"a dead row is no admin":    {rows(Stakes{}, admins[0], row("role/p/dead", "d", MastersGroup)), removal("role/me"), "no-admin"},
-		"a hidden row is no admin":  {both([]Entry{entry("role/other", "o")}, admins...), removal("role/me"), "no-admin"},
-		"a deleted role is none":    {both(nil, admins[0], row("role/gone", "g", MastersGroup)), removal("role/me"), "no-admin"},
-		"RBAC makes an admin":       {rows(Stakes{AdminGroups: []string{"ops"}}, admins[0], row("role/b", "b", "ops")), removal("role/me"), "remove aws-auth role/me"},
-		"a node role in use":        {rows(used, nodeRow("role/nodes")), removal("role/nodes"), "node-lockout"},
-		"a node role renamed":       {rows(used, nodeRow("role/nodes")), put(mapping("role/nodes", "oops", "system:nodes")), "node-lockout"},
-		"a node role, in doubt":     {rows(Stakes{NodeRolesDoubt: "denied"}, nodeRow("role/nodes")), removal("role/nodes"), "node-lockout"},
-		"a node role not in use":    {rows(used, nodeRow("role/old")), removal("role/old"), "remove aws-auth role/old"},
-		"a node role, overridden":   {rows(used, nodeRow("role/nodes")), with(removal("role/nodes"), func(r *Request) { r.Allow.NodeLockout = true }), "remove aws-auth role/nodes"},
-		"a node row that is unread": {State{Mode: ModeBoth, RowsErr: errors.New("down"), Stakes: used}, put(mapping("role/nodes", "")), "node-lockout"},
-		"a teardown yields":         {rows(me, admins...), with(removal("role/me", "role/other"), func(r *Request) { r.Yielding = true }), "remove aws-auth role/other"},
+		"own row":                       {rows(me, admins...), removal("role/me"), "self-lockout"},
+		"own rights":                    {rows(me, admins...), put(mapping("role/me", "me", "dev")), "self-lockout"},
+		"own name, still an admin":      {rows(me, admins...), put(mapping("role/me", "new", MastersGroup)), "update aws-auth role/me: username new; groups system:masters"},
+		"own account":                   {rows(me, row("111122223333", "")), removal("111122223333"), "self-lockout"},
+		"own row, overridden":           {rows(me, admins...), with(removal("role/me"), func(r *Request) { r.Allow.SelfLockout = true }), "remove aws-auth role/me"},
+		"own first row, as the creator": {rows(me), put(mapping("role/me", "me", "dev")), "self-lockout"},
+		"own first row, as an admin":    {rows(me), put(mapping("role/me", "me", MastersGroup)), "add aws-auth role/me: username me; groups system:masters"},
+		"own row that is unread":        {State{Mode: ModeBoth, RowsErr: errors.New("down"), Stakes: me}, put(mapping("role/me", "me")), "self-lockout"},
+		"no access to lose": {State{Mode: ModeBoth, RowsErr: errors.New("401"), Stakes: Stakes{Caller: me.Caller, CallerRefused: true}},
+			put(mapping("role/me", "me")), "add access-entry role/me: username me"},
+		"a stale entry is no admin":    {remade, removal("role/me"), "no-admin"},
+		"a stale entry is made anew":   {remade, put(mapping("role/remade", "r", MastersGroup)), "update access-entry role/new/remade: username r; policy " + AdminPolicy},
+		"EKS's own entry is no change": {both([]Entry{linked}), put(linked.Mapping), ""},
+		"root can have an entry":       {State{Mode: ModeAPI}, put(mapping(iam+"root", "")), "add access-entry root: may log in, with no groups"},
+		"another admin":                {rows(me, admins...), removal("role/other"), "remove aws-auth role/other"},
+		"all admins at once":           {rows(Stakes{}, admins...), removal("role/me", "role/other"), "no-admin | no-admin"},
+		"last admin, overridden":       {rows(Stakes{}, admins[0]), with(removal("role/me"), func(r *Request) { r.Allow.NoAdmin = true }), "remove aws-auth role/me"},
+		"a dead row is no admin":       {rows(Stakes{}, admins[0], row("role/p/dead", "d", MastersGroup)), removal("role/me"), "no-admin"},
+		"a hidden row is no admin":     {both([]Entry{entry("role/other", "o")}, admins...), removal("role/me"), "no-admin"},
+		"a deleted role is none":       {both(nil, admins[0], row("role/gone", "g", MastersGroup)), removal("role/me"), "no-admin"},
+		"RBAC makes an admin":          {rows(Stakes{AdminGroups: []string{"ops"}}, admins[0], row("role/b", "b", "ops")), removal("role/me"), "remove aws-auth role/me"},
+		"a node role in use":           {rows(used, nodeRow("role/nodes")), removal("role/nodes"), "node-lockout"},
+		"a node role renamed":          {rows(used, nodeRow("role/nodes")), put(mapping("role/nodes", "oops", "system:nodes")), "node-lockout"},
+		"a node role, in doubt":        {rows(Stakes{NodeRolesDoubt: "denied"}, nodeRow("role/nodes")), removal("role/nodes"), "node-lockout"},
+		"a node role not in use":       {rows(used, nodeRow("role/old")), removal("role/old"), "remove aws-auth role/old"},
+		"a node role, overridden":      {rows(used, nodeRow("role/nodes")), with(removal("role/nodes"), func(r *Request) { r.Allow.NodeLockout = true }), "remove aws-auth role/nodes"},
+		"a node row that is unread":    {State{Mode: ModeBoth, RowsErr: errors.New("down"), Stakes: used}, put(mapping("role/nodes", "")), "node-lockout"},
+		"a teardown yields":            {rows(me, admins...), with(removal("role/me", "role/other"), func(r *Request) { r.Yielding = true }), "remove aws-auth role/other"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			plan, err := c.state.Plan(c.request)
@@ -175,9 +188,9 @@ func TestCheck(t *testing.T) {
 	state := State{
 		Mode:    ModeBoth,
 		Rows:    []Row{row("role/twice", "a"), row("role/TWICE", "b"), row("role/p/path", "c"), row("role/hidden", "d"), row("role/gone", "e"), nodeRow("role/nodes")},
-		Entries: []Entry{entry("role/hidden", "d")},
+		Entries: []Entry{{Mapping: mapping("role/hidden", "d"), Created: time.Unix(1, 0)}},
 		Directory: map[Key]Identity{
-			who("role/gone").Key(): {}, who("role/hidden").Key(): {who("role/hidden"), time.Unix(1, 0)},
+			who("role/gone").Key(): {}, who("role/hidden").Key(): {who("role/hidden"), time.Unix(100, 0)},
 		},
 		Stakes: Stakes{NodeRoles: []NodeRole{{who("role/nodes"), "blue"}, {who("role/new-nodes"), "green"}}},
 	}

@@ -66,13 +66,14 @@ func (s State) Check() []Finding {
 	all := s.holdings()
 	for _, h := range all.sorted() {
 		principal := h.anyMapping().Principal
-		switch identity, asked := s.Directory[principal.Key()]; {
-		case !asked:
-		case identity.Principal.IsZero():
-			findings = append(findings, Finding{Problem: MissingPrincipal, Principal: principal, Detail: MissingPrincipalError{principal}.Error()})
-		case h.entry != nil && identity.Created.After(h.entry.Created):
-			findings = append(findings, Finding{Problem: StaleEntry, Principal: principal,
-				Detail: "it was created again after its access entry, which still belongs to the old one: remove the mapping and add it again"})
+		if _, err := s.fullForm(principal); err != nil {
+			findings = append(findings, Finding{Problem: MissingPrincipal, Principal: principal, Detail: err.Error()})
+		}
+	}
+	for _, entry := range s.Entries {
+		if s.isStale(&entry) {
+			findings = append(findings, Finding{Problem: StaleEntry, Principal: entry.Principal,
+				Detail: "it was created again after this access entry, which still belongs to the old one: `access add` makes a new entry"})
 		}
 	}
 	for _, role := range s.NodeRoles {

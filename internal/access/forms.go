@@ -133,8 +133,8 @@ func (m Mapping) asEntry() (Mapping, error) {
 	switch {
 	case m.Principal.Kind() == Account:
 		return Mapping{}, errors.New("an access entry cannot map a whole account")
-	case m.Principal.Name() == "":
-		return Mapping{}, errors.New("an access entry cannot map a root or federated user")
+	case m.Principal.federated():
+		return Mapping{}, errors.New("an access entry cannot map a federated user")
 	case m.Principal.ServiceLinked():
 		return Mapping{}, errors.New("an access entry cannot map a service-linked role")
 	case entry.NodeType == "" && entry.isNode():

@@ -41,16 +41,16 @@ func (e GuardError) Explain(override func(Guard) string) string {
 	return "refused, and nothing was changed: " + strings.Join(lines, "\n")
 }
 
-// Needs are the facts that the guards must have before they can judge a plan. Each is costly to learn.
+// Needs are the facts, beyond who the caller is, that the guards must have before they can judge a plan. Each is costly to learn.
 type Needs struct {
-	// Caller covers the caller's identity and entry, and the RBAC administrators.
-	Caller    bool
+	// Rights covers the caller's entry, and the RBAC administrators.
+	Rights    bool
 	NodeRoles bool
 	// Admins covers every access entry, and whether the administrators still exist in IAM.
 	Admins bool
 }
 
-// Needs says what is needed for these changes. The answer can grow once Caller has been learnt.
+// Needs says what is needed for these changes. The answer can grow once Rights have been learnt.
 func (s State) Needs(changes []Change) Needs {
 	all := s.holdings()
 	var needs Needs
@@ -58,7 +58,7 @@ func (s State) Needs(changes []Change) Needs {
 	for _, change := range changes {
 		key := change.Principal.Key()
 		had, mapped := all.login(change.Principal)
-		needs.Caller = needs.Caller || mapped
+		needs.Rights = needs.Rights || mapped || key == s.Caller.Key()
 		needs.NodeRoles = needs.NodeRoles || had.isNode() || !mapped && s.RowsErr != nil
 		needs.Admins = needs.Admins || s.isAdmin(all[key])
 		callerStays = callerStays && key != s.Caller.Key()
@@ -115,8 +115,8 @@ func (s State) objections(changes []Change, allow Overrides) []Objection {
 		object := func(guard Guard, reason string) {
 			objections = append(objections, Objection{guard, change.Principal, reason})
 		}
-		if !allow.SelfLockout && s.hurtsCaller(key, before, after) {
-			object(SelfLockout, "gives you your own access, which this would take away or reduce")
+		if reason := s.hurtsCaller(key, before, after); !allow.SelfLockout && reason != "" {
+			object(SelfLockout, reason)
 		}
 		if !allow.NoAdmin && s.isAdmin(before[key]) && !adminRemains() {
 			object(NoAdmin, "is an administrator, and no other would be left")
@@ -133,7 +133,7 @@ func (s State) isAdmin(h holding) bool {
 	if identity, asked := s.Directory[held.Principal.Key()]; !found || held.Principal.ServiceLinked() || asked && identity.Principal.IsZero() {
 		return false
 	}
-	return s.grantsAdmin(held.Mapping)
+	return !s.isStale(h.entry) && s.grantsAdmin(held.Mapping)
 }
 
 func (s State) grantsAdmin(m Mapping) bool {
@@ -151,16 +151,24 @@ func (all holdings) login(p Principal) (Held, bool) {
 	return held, found
 }
 
-func (s State) hurtsCaller(changed Key, before, after holdings) bool {
+// hurtsCaller says how the caller would suffer, or nothing if it would not.
+func (s State) hurtsCaller(changed Key, before, after holdings) string {
 	if changed != s.Caller.Key() && changed != Key(s.Caller.AccountID()) {
-		return false
+		return ""
 	}
 	had, hadAccess := before.login(s.Caller)
 	has, hasAccess := after.login(s.Caller)
-	if changed != had.Principal.Key() && changed != has.Principal.Key() {
-		return false
+	switch {
+	case changed != had.Principal.Key() && changed != has.Principal.Key(), hasAccess && s.grantsAdmin(has.Mapping):
+	case hadAccess && (!hasAccess || !has.covers(had.Mapping)):
+		return "gives you your own access, which this would take away or reduce"
+	case hadAccess, !hasAccess, changed != s.Caller.Key(), s.CallerRefused:
+	case s.RowsErr != nil:
+		return "is you, and this would hide your row in aws-auth, which could not be read and may grant more"
+	case s.Mode == ModeConfigMap:
+		return "is you, and you get in with no row, as the cluster's creator does: a row that grants less may take the place of those rights"
 	}
-	return hadAccess && (!hasAccess || !s.grantsAdmin(has.Mapping) && !has.covers(had.Mapping))
+	return ""
 }
 
 // hurtsNodes says how nodes would suffer, or nothing if they would not.

@@ -60,6 +60,8 @@ func (s State) move(h holding) ([]Change, error) {
 	removal := h.rowRemoval()
 	switch {
 	case h.entry == nil:
+	case live && s.isStale(h.entry):
+		return nil, errors.New("its access entry belongs to an earlier principal of that name, and lets nobody in: remove the entry, and migrate again")
 	case h.entry.AwaitsAdmin && slices.Contains(row.Groups, MastersGroup):
 		return []Change{h.entry.finish(), removal}, nil
 	case !live || h.entry.covers(row.Mapping):

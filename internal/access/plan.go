@@ -66,6 +66,8 @@ type Change struct {
 	Principal Principal `json:"principal"`
 	Before    *Mapping  `json:"before,omitempty"`
 	After     *Mapping  `json:"after,omitempty"`
+	// Renew makes an update delete the entry and create it again, which binds it to today's role or user of that name.
+	Renew bool `json:"renew,omitempty"`
 }
 
 // Plan is what a request comes to.
@@ -160,7 +162,11 @@ func (s State) planPut(plan *Plan, wish Wish, h holding) error {
 	if exists && wish.OnlyNew {
 		return ExistsError{existing}
 	}
-	wanted := wish.over(existing.Mapping)
+	wanted, stale := wish.over(existing.Mapping), s.isStale(h.entry)
+	// EKS makes entries that it would not let anyone else make, and an exported file names them too.
+	if h.entry != nil && !stale && wish.Store != AWSAuth && wanted.same(existing.Mapping) {
+		return nil
+	}
 	if err := wanted.Validate(); err != nil {
 		return err
 	}
@@ -168,16 +174,16 @@ func (s State) planPut(plan *Plan, wish Wish, h holding) error {
 	if err != nil {
 		return err
 	}
-	change := Change{Action: Add, Store: form.Store, After: &form.Mapping}
+	change := Change{Action: Add, Store: form.Store, After: &form.Mapping, Renew: stale}
 	if exists && existing.Store == form.Store {
-		if _, live := h.effective(); live && form.same(existing.Mapping) {
+		if _, live := h.effective(); live && !stale && form.same(existing.Mapping) {
 			return nil
 		}
 		change.Action, change.Before = Update, &existing.Mapping
 	}
 	switch {
 	case form.Store == AWSAuth:
-	case h.entry == nil:
+	case h.entry == nil || stale:
 		if form.Principal, err = s.fullForm(form.Principal); err != nil {
 			return err
 		}
@@ -188,6 +194,9 @@ func (s State) planPut(plan *Plan, wish Wish, h holding) error {
 	}
 	change.Principal = form.Principal
 	plan.Changes = append(plan.Changes, change)
+	if stale {
+		plan.warn("%s was created again after its access entry, which lets in only the old one: the entry is made anew", wish.Principal)
+	}
 	if form.Store == AccessEntry && len(h.rows) > 0 {
 		if h.entry == nil && s.RowsOwner == "" {
 			plan.Changes = append(plan.Changes, h.rowRemoval())
@@ -276,5 +285,7 @@ func (s State) planRemoval(plan *Plan, request Request, h holding) {
 	}
 	if removesEntry {
 		plan.Changes = append(plan.Changes, Change{Action: Remove, Store: AccessEntry, Principal: h.entry.Principal, Before: &h.entry.Mapping})
+	} else if h.entry != nil {
+		plan.warn("%s keeps access through its access entry (%s)", h.entry.Principal, h.entry.Summary())
 	}
 }

@@ -124,6 +124,10 @@ func (p Principal) ServiceLinked() bool {
 	return p.kind == Role && (strings.HasPrefix(p.path, "/aws-service-role/") || strings.HasPrefix(p.name, "AWSServiceRoleFor"))
 }
 
+func (p Principal) federated() bool {
+	return p.name == "" && strings.Contains(strings.ToLower(p.text), ":federated-user/")
+}
+
 // defaultUsername is the username that EKS gives an access entry that names none.
 func (p Principal) defaultUsername() string {
 	if p.kind == Role {

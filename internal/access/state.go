@@ -99,8 +99,10 @@ type State struct {
 // Stakes are the facts that only guards and checks need.
 type Stakes struct {
 	// Caller is zero when it is not an IAM identity.
-	Caller    Principal
-	NodeRoles []NodeRole
+	Caller Principal
+	// CallerRefused means that the cluster did not accept the caller's login.
+	CallerRefused bool
+	NodeRoles     []NodeRole
 	// NodeRolesDoubt says why NodeRoles may be incomplete, if it may.
 	NodeRolesDoubt string
 	// AdminGroups and AdminUsers are bound to cluster-admin by Kubernetes RBAC.
@@ -129,8 +131,10 @@ func (s State) holdings() holdings {
 		}
 	}
 	for i, entry := range s.Entries {
-		key := entry.Principal.Key()
-		all[key] = holding{rows: all[key].rows, entry: &s.Entries[i]}
+		// A role that was made again under another path can have two entries, and only the later one works.
+		if key := entry.Principal.Key(); all[key].entry == nil || entry.Created.After(all[key].entry.Created) {
+			all[key] = holding{rows: all[key].rows, entry: &s.Entries[i]}
+		}
 	}
 	return all
 }
@@ -173,6 +177,15 @@ func (h holding) effective() (Held, bool) {
 
 // Find returns the mapping that is in effect for exactly this principal.
 func (s State) Find(p Principal) (Held, bool) { return s.holdings()[p.Key()].effective() }
+
+// Outlived reports whether p was made again after its access entry, which lets in only the earlier one.
+func (s State) Outlived(p Principal) bool { return s.isStale(s.holdings()[p.Key()].entry) }
+
+func (s State) isStale(entry *Entry) bool {
+	// The two times come from the clocks of two services.
+	const skew = 10 * time.Second
+	return entry != nil && !entry.Created.IsZero() && s.Directory[entry.Principal.Key()].Created.After(entry.Created.Add(skew))
+}
 
 // Effective returns the mappings that are in effect, ordered by principal.
 func (s State) Effective() []Held {

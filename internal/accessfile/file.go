@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -175,8 +176,9 @@ func (f *File) add(wish access.Wish, itemForm form) error {
 func (f *File) readConfigMap(nodes map[string]yaml.Node) error {
 	f.found = true
 	data := awsauth.Data{}
-	for key, node := range nodes {
+	for _, key := range slices.Sorted(maps.Keys(nodes)) {
 		var text string
+		node := nodes[key]
 		known := slices.IndexFunc(access.Lists, func(list access.List) bool { return strings.EqualFold(string(list), key) })
 		if known >= 0 && string(access.Lists[known]) != key {
 			return fmt.Errorf("line %d: EKS ignores the key %s: write %s", node.Line, key, access.Lists[known])
@@ -184,7 +186,15 @@ func (f *File) readConfigMap(nodes map[string]yaml.Node) error {
 		if known >= 0 && node.Decode(&text) != nil {
 			return fmt.Errorf("line %d: %s must be a string: write `%[2]s: |`", node.Line, key)
 		}
+		if known < 0 {
+			f.Warnings = append(f.Warnings, fmt.Sprintf("line %d: EKS ignores the key %q of aws-auth, and so does evenkeel", node.Line, key))
+			continue
+		}
 		data[key] = text
+	}
+	// A misspelt or misplaced list must not read as a wish for nobody to have access.
+	if len(data) == 0 {
+		return errors.New("its aws-auth has no mapRoles, mapUsers or mapAccounts under `data`: check their spelling and indentation")
 	}
 	place := func(list access.List, line int) string {
 		if node := nodes[string(list)]; node.Style == yaml.LiteralStyle {

@@ -71,6 +71,8 @@ func TestMistakesAreNamedWithTheirLine(t *testing.T) {
 		"```yaml\nmappings: []\n```":                                           "line 1 is a Markdown fence",
 		"- principal:\u00a0@role/a\n  username: a":                             "line 1 has a no-break space",
 		"mappings:\n\t- principal: @role/a":                                    "line 2 is indented with a tab",
+		manifest + "mapRoles: '[]'":                                            "check their spelling and indentation",
+		manifest + "  mapRole: '[]'":                                           "check their spelling and indentation",
 		"a: &a [*a]":                                                           "aliases expand",
 	} {
 		if got := read(text); !strings.HasPrefix(got, "error: ") || !strings.Contains(got, want) {

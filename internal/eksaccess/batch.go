@@ -48,6 +48,14 @@ func (m *Manager) runBatch(ctx context.Context, jobs []*job) error {
 	if err = cmp.Or(err, v.describeEntries(ctx, named)); err != nil {
 		return err
 	}
+	// An entry works only for the role or user that had the name when it was made.
+	var entered []access.Principal
+	for _, entry := range v.Entries {
+		entered = append(entered, entry.Principal)
+	}
+	if err := v.learnIdentities(ctx, entered); err != nil {
+		return err
+	}
 	if err := b.carryOut(ctx); err != nil {
 		for _, j := range b.applying() {
 			j.err = err
@@ -84,7 +92,10 @@ func (b *batch) carryOut(ctx context.Context) error {
 			settled = true
 		}
 		if err = b.write(ctx, rows); err == nil {
-			b.changeEntries(true, func(change access.Change) error { return b.deleteEntry(ctx, change.Principal) })
+			b.changeEntries(true, func(change access.Change) error {
+				b.logChange(ctx, change)
+				return b.deleteEntry(ctx, change.Principal)
+			})
 			return nil
 		}
 		if !isTransient(err) && !lostRace(err) && b.blame(err) {

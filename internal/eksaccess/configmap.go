@@ -106,6 +106,9 @@ func (v *view) writeRows(ctx context.Context, changes []access.Change) error {
 	if err != nil {
 		return err
 	}
+	for _, change := range changes {
+		v.logChange(ctx, change)
+	}
 	edited, configMaps := v.configMap.DeepCopy(), v.kube.Core.ConfigMaps(metav1.NamespaceSystem)
 	edited.Data = data
 	if edited.ResourceVersion == "" {

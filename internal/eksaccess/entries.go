@@ -41,24 +41,22 @@ func (v *view) listEntries(ctx context.Context) error {
 			if err != nil {
 				return fmt.Errorf("reading the access entries: %w", err)
 			}
-			v.undescribed[principal.Key()] = principal
+			v.undescribed[principal.Key()] = append(v.undescribed[principal.Key()], principal)
 		}
 	}
 	return nil
 }
 
 func (v *view) describeAllEntries(ctx context.Context) error {
-	return v.describeEntries(ctx, slices.Collect(maps.Values(v.undescribed)))
+	return v.describeEntries(ctx, slices.Concat(slices.Collect(maps.Values(v.undescribed))...))
 }
 
 // describeEntries adds these principals' entries to the state, whether or not they are written with their path.
 func (v *view) describeEntries(ctx context.Context, principals []access.Principal) error {
 	var wanted []access.Principal
 	for _, principal := range principals {
-		if listed, found := v.undescribed[principal.Key()]; found {
-			wanted = append(wanted, listed)
-			delete(v.undescribed, principal.Key())
-		}
+		wanted = append(wanted, v.undescribed[principal.Key()]...)
+		delete(v.undescribed, principal.Key())
 	}
 	var failure error
 	describe := func(principal access.Principal) (described, error) { return v.describeEntry(ctx, principal) }
@@ -118,10 +116,16 @@ func (v *view) putEntry(ctx context.Context, change access.Change, marked bool) 
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	ctx = context.WithoutCancel(ctx)
+	v.logChange(ctx, change)
+	ctx = awsapi.About(context.WithoutCancel(ctx), change.Principal.String())
 	pendingARN := v.pendingARNs[change.Principal.Key()]
+	if change.Renew {
+		if err := v.deleteEntry(ctx, change.Before.Principal); err != nil {
+			return err
+		}
+	}
 	var err error
-	if change.Before == nil {
+	if change.Before == nil || change.Renew {
 		pendingARN, err = v.createEntry(ctx, *change.After, marked && len(change.After.Policies) > 0)
 	} else {
 		err = v.updateEntry(ctx, *change.Before, *change.After)
@@ -213,7 +217,7 @@ func (v *view) policyARN(policy access.Policy) *string {
 }
 
 func (v *view) deleteEntry(ctx context.Context, principal access.Principal) error {
-	_, err := v.Session.EKS.DeleteAccessEntry(ctx, &eks.DeleteAccessEntryInput{ClusterName: &v.ClusterName, PrincipalArn: new(principal.String())})
+	_, err := v.Session.EKS.DeleteAccessEntry(awsapi.About(ctx, principal.String()), &eks.DeleteAccessEntryInput{ClusterName: &v.ClusterName, PrincipalArn: new(principal.String())})
 	if isNotFound(err) {
 		return nil
 	}

@@ -64,8 +64,11 @@ func (v *view) lookUp(ctx context.Context, p access.Principal) (access.Identity,
 	return access.Identity{Principal: full, Created: aws.ToTime(reply.User.CreateDate)}, err
 }
 
-// learnCaller finds out who is asking, and whom Kubernetes RBAC makes an administrator.
+// learnCaller finds out who is asking.
 func (v *view) learnCaller(ctx context.Context) error {
+	if v.knowsCaller {
+		return nil
+	}
 	var arn string
 	if v.Kubeconfig != "" || v.Context != "" {
 		var err error
@@ -82,8 +85,8 @@ func (v *view) learnCaller(ctx context.Context) error {
 	}
 	// A caller that is no IAM identity, such as a service account, depends on no mapping.
 	v.Caller, _ = access.ParseCaller(arn)
-	v.learnRBACAdmins(ctx)
-	return v.describeEntries(ctx, []access.Principal{v.Caller})
+	v.knowsCaller, v.CallerRefused = true, apierrors.IsUnauthorized(v.RowsErr)
+	return nil
 }
 
 // kubernetesCaller returns the ARN that the authenticator reports for the kubeconfig's user, if any.
@@ -91,6 +94,8 @@ func (v *view) kubernetesCaller(ctx context.Context) (string, error) {
 	if err := v.connect(ctx); err != nil {
 		return "", err
 	}
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
 	body, err := v.kube.Core.RESTClient().Post().AbsPath("/apis/authentication.k8s.io/v1/selfsubjectreviews").
 		SetHeader("Content-Type", runtime.ContentTypeJSON).SetHeader("Accept", runtime.ContentTypeJSON).
 		Body([]byte(`{"apiVersion":"authentication.k8s.io/v1","kind":"SelfSubjectReview"}`)).DoRaw(ctx)

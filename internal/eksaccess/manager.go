@@ -50,6 +50,14 @@ type Manager struct {
 // New returns a manager. It makes no call.
 func New(target Target) *Manager { return &Manager{target: target, Settle: DefaultSettle} }
 
+// Cluster returns as much of the target as tells one cluster from another.
+func (m *Manager) Cluster() Target {
+	if m.target.ClusterName == "" {
+		return m.target
+	}
+	return Target{Session: m.target.Session, ClusterName: m.target.ClusterName}
+}
+
 var shared sync.Map
 
 // Shared returns the one manager that this process has for a target.
@@ -138,7 +146,7 @@ func (m *Manager) submit(j *job) (Result, error) {
 func (m *Manager) work() {
 	for jobs := m.nextBatch(); len(jobs) > 0; jobs = m.nextBatch() {
 		ctx, release := whileAnyWaits(jobs)
-		err := m.runBatch(ctx, jobs)
+		err := m.runBatch(awsapi.About(ctx, m.target.ClusterName), jobs)
 		release()
 		for _, j := range jobs {
 			if j.err == nil {
@@ -177,7 +185,10 @@ func (m *Manager) nextBatch() []*job {
 
 // whileAnyWaits returns a context that ends when those of all the jobs have.
 func whileAnyWaits(jobs []*job) (context.Context, func()) {
-	ctx, cancel := context.WithCancel(context.WithoutCancel(jobs[0].ctx))
+	if len(jobs) == 1 {
+		return context.WithCancel(jobs[0].ctx)
+	}
+	ctx, cancel := context.WithCancel(context.Background())
 	var gone atomic.Int64
 	stops := make([]func() bool, len(jobs))
 	for i, j := range jobs {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 	"sync"
@@ -370,5 +371,47 @@ func TestAPlanThatWasOvertakenIsNotApplied(t *testing.T) {
 		if _, err := w.manager.ApplyApproved(w.Context(), request, shown.Plan); !errors.Is(err, errOvertaken) || w.count("kubernetes:update") > 0 {
 			w.Errorf("got %v", err)
 		}
+	})
+}
+
+// remake deletes a role and creates another of its name.
+func (w *world) remake(pathAndName string) string {
+	time.Sleep(time.Minute)
+	w.eks.Must(w.eks.DeleteEntity(simeks.Role, path.Base(pathAndName)))
+	return w.eks.Role(pathAndName)
+}
+
+func TestARoleThatWasMadeAgainGetsANewEntry(t *testing.T) {
+	inWorld(t, simeks.ModeBoth, simeks.Readings{}, func(w *world) {
+		w.apply(put(w.eks.Role("dev"), "dev"))
+		for _, name := range []string{"dev", "moved/dev"} {
+			dev := w.remake(name)
+			w.wantLogin(dev, "refused")
+			w.apply(put(dev, "dev"))
+			w.wantLogin(dev, "dev")
+		}
+	})
+}
+
+func TestOfTwoEntriesForOneNameTheWorkingOneIsRemoved(t *testing.T) {
+	inWorld(t, simeks.ModeBoth, simeks.Readings{}, func(w *world) {
+		w.apply(put(w.eks.Role("z/dev"), "old"))
+		dev := w.remake("a/dev")
+		_, err := w.eks.CreateAccessEntry(simeks.CreateAccessEntry{ClusterName: "prod", PrincipalARN: dev, Username: "new"})
+		w.eks.Must(err)
+		w.wantLogin(dev, "new")
+		w.apply(removal(dev))
+		w.wantLogin(dev, "refused")
+	})
+}
+
+func TestCallersCannotHideTheirOwnRowWhileItCannotBeRead(t *testing.T) {
+	inWorld(t, simeks.ModeBoth, simeks.Readings{}, func(w *world) {
+		w.aws.SetFaults(sim.Faults{Deny: []string{"kubernetes:*"}})
+		_, err := w.manager.Apply(w.Context(), put(w.deployer, "viewer"))
+		w.wantError(err, "would hide your row")
+		outsider := w.eks.Role("outsider")
+		w.manager = w.as(w.eks.ConfigFor(outsider))
+		w.apply(put(outsider, "viewer"))
 	})
 }

@@ -65,8 +65,9 @@ func (m *Manager) planMigration(ctx context.Context, options MigrateOptions) (*v
 
 // Migrate moves aws-auth to access entries. Whenever it is stopped, running it again finishes the job.
 func (m *Manager) Migrate(ctx context.Context, clusters ekscluster.Client, options MigrateOptions) (MigrationReport, error) {
+	ctx = awsapi.About(ctx, m.target.ClusterName)
 	done := MigrationReport{Migration: access.Migration{Plan: access.Plan{Changes: []access.Change{}}}}
-	refused, made := map[access.Key]error{}, map[changeKey]bool{}
+	attempts := map[access.Key]attempt{}
 	var retry writeRetry
 	// Each pass does the first thing that is left to do, from a fresh reading.
 	for advanced, settled := false, false; ; {
@@ -78,7 +79,7 @@ func (m *Manager) Migrate(ctx context.Context, clusters ekscluster.Client, optio
 			done.From = left.From
 		}
 		done.To, done.Warnings, done.Stuck = v.Mode, left.Warnings, left.Stuck
-		entries, rows := done.sortOut(left.Changes, v, refused, made)
+		entries, rows := done.sortOut(left.Changes, v, attempts)
 		switch {
 		case v.Mode == access.ModeConfigMap && advanced:
 			// The description lags behind the update.
@@ -86,7 +87,7 @@ func (m *Manager) Migrate(ctx context.Context, clusters ekscluster.Client, optio
 		case v.Mode == access.ModeConfigMap:
 			advanced, err = true, clusters.AdvanceMode(ctx, v.ClusterName, access.ModeBoth)
 		case len(entries) > 0:
-			if err = done.putEntries(ctx, v, entries, refused, made); err == nil {
+			if err = done.putEntries(ctx, v, entries, attempts); err == nil {
 				settled, err = true, m.settle(ctx, clusters)
 			}
 		case v.RowsErr != nil:
@@ -121,18 +122,35 @@ func (m *Manager) settle(ctx context.Context, clusters ekscluster.Client) error 
 	return sleep(ctx, m.Settle)
 }
 
+// attempt is what has come of writing one principal's entry.
+type attempt struct {
+	count   int
+	written bool
+	// refusal is set when trying again is of no use.
+	refusal error
+}
+
 // sortOut splits what is left into changes to entries and to rows. What EKS has refused becomes stuck.
-func (r *MigrationReport) sortOut(left []access.Change, v *view, refused map[access.Key]error, made map[changeKey]bool) (entries, rows []access.Change) {
+// A row goes only when a reading shows its entry whole, whatever the replies to our writes said.
+func (r *MigrationReport) sortOut(left []access.Change, v *view, attempts map[access.Key]attempt) (entries, rows []access.Change) {
+	const maxAttempts = 3
+	lacking := map[access.Key]bool{}
 	for _, change := range left {
-		refusal := refused[change.Principal.Key()]
+		key := change.Principal.Key()
+		tried := attempts[key]
+		lacking[key] = lacking[key] || change.Store == access.AccessEntry
 		switch {
-		case change.Store == access.AWSAuth && refusal == nil:
-			rows = append(rows, change)
-		case change.Store == access.AWSAuth, made[keyOf(change)]:
-		case refusal == nil:
+		case change.Store == access.AWSAuth:
+			if !lacking[key] {
+				rows = append(rows, change)
+			}
+		case tried.refusal == nil && tried.count < maxAttempts:
 			entries = append(entries, change)
 		default:
-			stuck := access.Stuck{Principal: change.Principal, Reason: refusal.Error()}
+			stuck := access.Stuck{Principal: change.Principal, Reason: "EKS does not show its access entry whole yet: migrate again later"}
+			if tried.refusal != nil {
+				stuck.Reason = tried.refusal.Error()
+			}
 			if i := slices.IndexFunc(v.Rows, func(row access.Row) bool { return row.Principal.Key() == change.Principal.Key() }); i >= 0 {
 				stuck.Place = v.Rows[i].Place()
 			}
@@ -143,22 +161,23 @@ func (r *MigrationReport) sortOut(left []access.Change, v *view, refused map[acc
 }
 
 // putEntries goes on past a principal that EKS refuses, and stops for anything else.
-func (r *MigrationReport) putEntries(ctx context.Context, v *view, entries []access.Change, refused map[access.Key]error, made map[changeKey]bool) error {
+func (r *MigrationReport) putEntries(ctx context.Context, v *view, entries []access.Change, attempts map[access.Key]attempt) error {
 	var failure error
 	put := func(change access.Change) (struct{}, error) { return struct{}{}, v.putEntry(ctx, change, true) }
 	forEach(entries, put, func(change access.Change, _ struct{}, err error) {
 		explained, _ := errors.AsType[*awsapi.Error](err)
-		switch {
-		case err == nil:
-			made[keyOf(change)], r.Changes = true, append(r.Changes, change)
-		case awsapi.HasCode(err, "ResourceInUseException"):
-			// EKS has just made this entry itself, and the next reading shows it.
-			made[keyOf(change)] = true
+		tried := attempts[change.Principal.Key()]
+		switch tried.count++; {
+		case err == nil && !tried.written:
+			tried.written, r.Changes = true, append(r.Changes, change)
+		case err == nil, awsapi.HasCode(err, "ResourceInUseException"):
+			// The reading lagged, or EKS has just made this entry itself.
 		case explained != nil && explained.Kind == awsapi.Rejected:
-			refused[change.Principal.Key()] = err
+			tried.refusal = err
 		default:
 			failure = fmt.Errorf("%s: %w", change.Principal, err)
 		}
+		attempts[change.Principal.Key()] = tried
 	})
 	return failure
 }
@@ -172,9 +191,12 @@ func (m *Manager) RequireMigrated(ctx context.Context) error {
 	if v.RowsErr != nil {
 		return v.RowsErr
 	}
-	for _, held := range v.Effective() {
-		if held.Store == access.AWSAuth {
-			return fmt.Errorf("%s is mapped in aws-auth alone, and would be locked out: run `evenkeel access migrate --cluster %s` first", held.Principal, v.ClusterName)
+	if err := v.learnIdentities(ctx, v.principals()); err != nil {
+		return err
+	}
+	for _, row := range v.Rows {
+		if held, found := v.Find(row.Principal); row.NeverMatches == "" && found && (held.Store == access.AWSAuth || v.Outlived(row.Principal)) {
+			return fmt.Errorf("%s is mapped in aws-auth alone, and would be locked out: run `evenkeel access migrate --cluster %s` first", row.Principal, v.ClusterName)
 		}
 	}
 	return nil

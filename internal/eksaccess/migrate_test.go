@@ -2,6 +2,7 @@ package eksaccess
 
 import (
 	"context"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -77,5 +78,37 @@ func TestAWSAuthStaysOnWhileARowCannotMove(t *testing.T) {
 			w.Fatalf("%+v, %v", report, err)
 		}
 		w.wantLogin(w.deployer, "deployer system:masters ops")
+	})
+}
+
+func TestARowStaysUntilAReadingShowsItsEntry(t *testing.T) {
+	inWorld(t, simeks.ModeBoth, simeks.Readings{}, func(w *world) {
+		w.aws.Do(func(c *sim.Cloud) {
+			c.BeforeCall(func(_ *sim.Cloud, call sim.Call) error {
+				if call.Action == "eks:CreateAccessEntry" {
+					return &sim.Error{Status: http.StatusConflict, Code: "ResourceInUseException", Message: "busy"}
+				}
+				return nil
+			})
+		})
+		report, err := w.migrate(w.Context(), MigrateOptions{SwitchToAPI: true})
+		if err != nil || report.To != access.ModeBoth || len(report.Stuck) != 1 {
+			w.Errorf("%+v, %v", report, err)
+		}
+		w.wantLogin(w.deployer, "deployer system:masters ops")
+	})
+}
+
+func TestAStaleEntryDoesNotStandInForARow(t *testing.T) {
+	inWorld(t, simeks.ModeBoth, simeks.Readings{}, func(w *world) {
+		dev := w.eks.Role("dev")
+		w.apply(put(dev, "dev"))
+		w.setRows(w.rows() + rowText(w.remake("dev"), "dev"))
+		report, err := w.migrate(w.Context(), MigrateOptions{SwitchToAPI: true})
+		if err != nil || report.To != access.ModeBoth || len(report.Stuck) != 1 {
+			w.Errorf("%+v, %v", report, err)
+		}
+		w.wantError(w.manager.RequireMigrated(w.Context()), "role/dev is mapped in aws-auth alone")
+		w.wantLogin(dev, "dev")
 	})
 }

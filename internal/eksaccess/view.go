@@ -3,8 +3,8 @@ package eksaccess
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
-	"slices"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -28,17 +28,18 @@ type view struct {
 	kube      *kube.Cluster
 	configMap *corev1.ConfigMap
 	// undescribed are the access entries that are only known to exist.
-	undescribed map[access.Key]access.Principal
+	undescribed map[access.Key][]access.Principal
 	// pendingARNs are the ARNs of the entries that still carry pendingAdminTag.
 	pendingARNs map[access.Key]string
 	learnt      access.Needs
+	knowsCaller bool
 	iamErr      error
 }
 
 func (m *Manager) open(ctx context.Context) (*view, error) {
 	v := &view{
 		State: access.State{Mode: access.ModeConfigMap, Directory: map[access.Key]access.Identity{}}, Target: m.target, manager: m,
-		undescribed: map[access.Key]access.Principal{}, pendingARNs: map[access.Key]string{},
+		undescribed: map[access.Key][]access.Principal{}, pendingARNs: map[access.Key]string{},
 	}
 	if v.ClusterName != "" {
 		var err error
@@ -75,6 +76,13 @@ func (m *Manager) IsGone(err error) bool {
 	return errors.Is(err, ekscluster.ErrNotFound) || m.target.ClusterName == "" && failed && lookup.IsNotFound
 }
 
+// logChange leaves out what the mapping grants, which a program may have marked as secret.
+func (v *view) logChange(ctx context.Context, change access.Change) {
+	if v.Session != nil {
+		v.Session.Decided(ctx, v.ClusterName, string(change.Action), fmt.Sprintf("%s (%s)", change.Principal, change.Store))
+	}
+}
+
 func (v *view) principals() []access.Principal {
 	var principals []access.Principal
 	for _, row := range v.Rows {
@@ -88,6 +96,9 @@ func (v *view) principals() []access.Principal {
 
 // learnFor learns what it takes to plan these changes for good.
 func (v *view) learnFor(ctx context.Context, changes []access.Change) error {
+	if len(changes) == 0 {
+		return ctx.Err()
+	}
 	var newEntries []access.Principal
 	for _, change := range changes {
 		if change.Store == access.AccessEntry && change.Action == access.Add {
@@ -97,9 +108,13 @@ func (v *view) learnFor(ctx context.Context, changes []access.Change) error {
 	if err := v.learnIdentities(ctx, newEntries); err != nil {
 		return err
 	}
-	if v.Needs(changes).Caller && !v.learnt.Caller {
-		v.learnt.Caller = true
-		if err := v.learnCaller(ctx); err != nil {
+	if err := v.learnCaller(ctx); err != nil {
+		return err
+	}
+	if v.Needs(changes).Rights && !v.learnt.Rights {
+		v.learnt.Rights = true
+		v.learnRBACAdmins(ctx)
+		if err := v.describeEntries(ctx, []access.Principal{v.Caller}); err != nil {
 			return err
 		}
 	}
@@ -122,7 +137,7 @@ func forEach[T, R any](items []T, work func(T) (R, error), collect func(T, R, er
 	var group errgroup.Group
 	var collecting sync.Mutex
 	group.SetLimit(callsAtOnce)
-	for _, item := range slices.Clone(items) {
+	for _, item := range items {
 		group.Go(func() error {
 			outcome, err := work(item)
 			collecting.Lock()

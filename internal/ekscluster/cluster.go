@@ -151,6 +151,8 @@ func (c Client) Create(ctx context.Context, spec Spec) (string, error) {
 			return aws.ToString(orZero(reply.Cluster).Arn), nil
 		case isBusy(err):
 			return "", fmt.Errorf("a cluster named %s exists already: import it, or choose another name", spec.Name)
+		case awsapi.IsTransient(err):
+			return c.createdAfterAll(context.WithoutCancel(ctx), spec, awsapi.Explain(err))
 		case attempt == roleAttempts || !isNewRole(err):
 			return "", awsapi.Explain(err)
 		}
@@ -158,6 +160,14 @@ func (c Client) Create(ctx context.Context, spec Spec) (string, error) {
 			return "", err
 		}
 	}
+}
+
+// createdAfterAll finds the cluster of a request whose reply was lost.
+func (c Client) createdAfterAll(ctx context.Context, spec Spec, cause error) (string, error) {
+	if live, err := c.look(ctx, spec.Name); err == nil && live.status == types.ClusterStatusCreating && live.RoleARN == spec.RoleARN {
+		return live.ARN, nil
+	}
+	return "", cause
 }
 
 func isNewRole(err error) bool {

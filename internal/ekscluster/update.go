@@ -43,16 +43,26 @@ func (c Client) AdvanceMode(ctx context.Context, name string, mode access.Mode) 
 
 func (c Client) run(ctx context.Context, name string, remaining func(Cluster) []step) (Cluster, error) {
 	// A description can lag behind an update that has ended, and EKS refuses to repeat one.
+	const maxLaggingLooks = 6
 	done := map[string]bool{}
-	for {
+	for lagging := 0; ; {
 		live, err := c.awaitActive(ctx, name)
 		if err != nil {
 			return live, err
 		}
-		steps := slices.DeleteFunc(remaining(live), func(s step) bool { return done[s.doing] })
-		if len(steps) == 0 {
+		steps := remaining(live)
+		if len(steps) == 0 || lagging == maxLaggingLooks {
 			return live, nil
 		}
+		if steps = slices.DeleteFunc(steps, func(s step) bool { return done[s.doing] }); len(steps) == 0 {
+			// What comes next goes by the description: the outputs, and the store that a mapping goes to.
+			lagging++
+			if err := c.pause(ctx, "waiting for EKS to show the change"); err != nil {
+				return live, err
+			}
+			continue
+		}
+		c.Session.Decided(ctx, name, "update", steps[0].doing)
 		update, err := steps[0].start(ctx)
 		switch {
 		case isBusy(err):
@@ -74,7 +84,9 @@ func (c Client) awaitActive(ctx context.Context, name string) (Cluster, error) {
 		switch {
 		case err != nil, live.status == types.ClusterStatusActive:
 			return live, err
-		case live.status == types.ClusterStatusFailed, live.Deleting():
+		case live.status == types.ClusterStatusFailed:
+			return live, fmt.Errorf("EKS could not create cluster %s, and cannot mend it: replace it, as with `pulumi up --replace URN`", name)
+		case live.Deleting():
 			return live, fmt.Errorf("cluster %s is %s, and cannot be used or updated", name, live.status)
 		}
 		if err := c.pause(ctx, "waiting for the cluster, which is "+string(live.status)); err != nil {

@@ -4,6 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/pulumi/pulumi/sdk/v3/go/common/resource"
 
 	"github.com/evenkeel/evenkeel/internal/access"
 	"github.com/evenkeel/evenkeel/internal/eksaccess"
@@ -33,8 +37,39 @@ func adviseOnAccess(err error) error {
 	return err
 }
 
+// accessClaims holds the URN of each resource that declares a mapping in this deploy, by accessClaim.
+// When a mapping moves between resources, the engine creates the new one and then deletes the old.
+var accessClaims sync.Map
+
+type accessClaim struct {
+	cluster   eksaccess.Target
+	principal access.Key
+}
+
+func claimAccess(c *typed.Call, manager *eksaccess.Manager, wishes []access.Wish) {
+	for _, wish := range wishes {
+		accessClaims.Store(accessClaim{manager.Cluster(), wish.Principal.Key()}, c.URN)
+	}
+}
+
+// spareClaimed takes out of a request the removals of what another resource now declares.
+func spareClaimed(c *typed.Call, manager *eksaccess.Manager, request access.Request) access.Request {
+	request.Remove = slices.DeleteFunc(slices.Clone(request.Remove), func(p access.Principal) bool {
+		claim, _ := accessClaims.Load(accessClaim{manager.Cluster(), p.Key()})
+		heir, claimed := claim.(resource.URN)
+		if claimed = claimed && heir != c.URN; claimed {
+			c.Info("the mapping of %s stays, as %s declares it now", p, heir.Name())
+		}
+		return claimed
+	})
+	return request
+}
+
 func applyAccess(ctx context.Context, c *typed.Call, manager *eksaccess.Manager, request access.Request) (eksaccess.Result, error) {
-	result, err := manager.Apply(ctx, request)
+	result, err := manager.Apply(ctx, spareClaimed(c, manager, request))
+	if err == nil {
+		claimAccess(c, manager, request.Put)
+	}
 	for _, warning := range result.Warnings {
 		c.Warn("%s", warning)
 	}
@@ -54,6 +89,7 @@ func previewAccess(ctx context.Context, c *typed.Call, manager *eksaccess.Manage
 
 // accessDrifted reports whether the wishes no longer hold. A cluster that cannot be read does not fail a preview.
 func accessDrifted(ctx context.Context, c *typed.Call, manager *eksaccess.Manager, wishes []access.Wish) bool {
+	claimAccess(c, manager, wishes)
 	result, err := manager.Look(ctx, access.Request{Put: wishes}.Principals()...)
 	if manager.IsGone(err) {
 		return true
@@ -66,7 +102,7 @@ func accessDrifted(ctx context.Context, c *typed.Call, manager *eksaccess.Manage
 		if !found {
 			err = result.State.RowsErr
 		}
-		if err == nil && (!found || !wish.SatisfiedBy(held)) {
+		if err == nil && (!found || !wish.SatisfiedBy(held) || result.State.Outlived(wish.Principal)) {
 			return true
 		}
 	}

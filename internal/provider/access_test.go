@@ -180,3 +180,42 @@ func TestAccessMappingChecksItsInputs(t *testing.T) {
 		}
 	})
 }
+
+func TestAMappingThatMovesToAnotherResourceIsNotDeleted(t *testing.T) {
+	inAccessWorld(t, func(w accessWorld) {
+		cluster, dev := w.resource("Cluster"), w.eks.Role("dev")
+		w.up(cluster, w.clusterInputs(), "create")
+		old := w.resource("AccessMapping")
+		w.up(old, typedtest.Values{"clusterName": "prod", "principal": dev}, "create")
+		w.up(cluster, withInput(w.clusterInputs(), "roleMappings", roleMappings(dev)), "update")
+		if w.eks.Must(old.Delete()); !w.hasEntry(dev) {
+			w.Error("the old resource took the mapping with it")
+		}
+	})
+}
+
+func TestAccessMappingRepairsTheEntryOfARoleThatWasMadeAgain(t *testing.T) {
+	inAccessWorld(t, func(w accessWorld) {
+		w.eks.Cluster("prod", simeks.ModeAPI)
+		r, inputs := w.resource("AccessMapping"), typedtest.Values{"clusterName": "prod", "principal": w.eks.Role("dev")}
+		w.up(r, inputs, "create")
+		time.Sleep(time.Hour)
+		w.eks.Must(w.eks.DeleteEntity(simeks.Role, "dev"))
+		w.eks.Role("dev")
+		w.up(r, inputs, "update")
+		w.up(r, inputs, "same")
+	})
+}
+
+func TestAMappingThatInsistsOnARowLeavesAnEntryAlone(t *testing.T) {
+	inAccessWorld(t, func(w accessWorld) {
+		w.eks.Cluster("prod", simeks.ModeBoth)
+		r, dev := w.resource("AccessMapping"), w.eks.Role("dev")
+		w.up(r, typedtest.Values{"clusterName": "prod", "principal": dev, "store": "aws-auth"}, "create")
+		_, err := w.eks.CreateAccessEntry(simeks.CreateAccessEntry{ClusterName: "prod", PrincipalARN: dev})
+		if w.eks.Must(errors.Join(err, r.Delete())); !w.hasEntry(dev) || w.rows() != "" {
+			w.Errorf("the entry went, or the row stayed: %q", w.rows())
+		}
+		w.wantText(r.Messages(), "keeps access through its access entry")
+	})
+}

@@ -207,9 +207,12 @@ func deleteAccessMapping(ctx context.Context, d *typed.Delete[accessMappingInput
 	if err != nil {
 		return err
 	}
-	_, err = applyAccess(ctx, &d.Call, manager, access.Request{
-		Remove: []access.Principal{wish.Principal}, Allow: d.Inputs.overrides(), Yielding: true, NeedsRows: d.Outputs.StoredIn == access.AWSAuth,
-	})
+	request := access.Request{Remove: []access.Principal{wish.Principal}, Allow: d.Inputs.overrides(), Yielding: true, NeedsRows: d.Outputs.StoredIn == access.AWSAuth}
+	if request.NeedsRows && d.Inputs.Store == access.AWSAuth {
+		// An entry that has appeared since is somebody else's.
+		request.RemoveFrom = access.AWSAuth
+	}
+	_, err = applyAccess(ctx, &d.Call, manager, request)
 	if manager.IsGone(err) {
 		d.Info("the cluster is gone, and the mapping with it: %v", err)
 		return nil

@@ -99,6 +99,9 @@ func previewCluster(ctx context.Context, c *clusterChange) error {
 		c.SetKnown(false, "kubeconfig", "endpoint", "certificateAuthority", "oidcIssuer", "clusterIdentifier", "serviceCidr", "vpcId", "clusterSecurityGroupId")
 		return nil
 	}
+	if c.Changed("authenticationMode") && c.Known("authenticationMode") {
+		c.Warn("the authentication mode goes from %s to %s, which cannot be undone", c.Old.Inputs.Mode, c.Inputs.Mode)
+	}
 	c.SetKnown(c.Known("kubeconfigOptions"), "kubeconfig")
 	stored := ekscluster.Cluster{Spec: c.Old.Inputs.spec(), ARN: c.Outputs.ARN, Endpoint: c.Outputs.Endpoint, CertificateAuthority: c.Outputs.CertificateAuthority}
 	var err error

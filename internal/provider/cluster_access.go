@@ -84,6 +84,13 @@ func checkClusterMappings(c *clusterCheck) {
 		}
 		earlier[principal.Key()] = mapping.path
 	}
+	login, err := access.ParsePrincipal(c.Inputs.KubeconfigOptions.RoleARN)
+	if err != nil || c.Old == nil || earlier[login.Key()] != "" || c.Inputs.AllowSelfLockout || !c.Known("roleMappings", "allowSelfLockout") {
+		return
+	}
+	if slices.ContainsFunc(c.Old.Inputs.wishes(), func(wish access.Wish) bool { return wish.Principal.Key() == login.Key() }) {
+		c.Fail("roleMappings", "%s would lose its mapping, and the kubeconfig logs in as it: change kubeconfigOptions.roleArn (allowSelfLockout overrides this)", login)
+	}
 }
 
 func clusterAccess(client ekscluster.Client, name string) *eksaccess.Manager {

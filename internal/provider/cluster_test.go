@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/evenkeel/evenkeel/internal/provider/typed/typedtest"
+	"github.com/evenkeel/evenkeel/internal/sim"
 	"github.com/evenkeel/evenkeel/internal/sim/simeks"
 )
 
@@ -202,5 +203,33 @@ func TestClusterChecksItsInputs(t *testing.T) {
 		if !slices.Equal(slices.Sorted(maps.Keys(failures)), want) {
 			w.Errorf("got %v", err)
 		}
+	})
+}
+
+func TestClusterKeepsTheRoleThatItsKubeconfigLogsInAs(t *testing.T) {
+	inAccessWorld(t, func(w accessWorld) {
+		r, dev := w.resource("Cluster"), w.eks.Role("dev")
+		inputs := withInput(w.clusterInputs(), "kubeconfigOptions", typedtest.Values{"roleArn": dev})
+		w.up(r, withInput(inputs, "roleMappings", roleMappings(dev)), "create")
+		_, err := r.Preview(inputs)
+		w.wantText(err, "the kubeconfig logs in as it")
+		w.up(r, withInput(withInput(inputs, "allowSelfLockout", true), "authenticationMode", "API"), "update")
+		w.wantText(r.Messages(), "from API_AND_CONFIG_MAP to API, which cannot be undone")
+	})
+}
+
+func TestAClusterWhoseRepliesAreAllLostIsStillRecorded(t *testing.T) {
+	inAccessWorld(t, func(w accessWorld) {
+		w.aws.Do(func(c *sim.Cloud) {
+			c.AfterCall(func(_ *sim.Cloud, call sim.Call) error {
+				if call.Action == "eks:CreateCluster" {
+					return sim.ErrCutOff
+				}
+				return nil
+			})
+		})
+		r := w.resource("Cluster")
+		w.up(r, w.clusterInputs(), "create")
+		w.wantText(r.Outputs["arn"], w.cluster().ARN)
 	})
 }
