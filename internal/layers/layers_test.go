@@ -18,7 +18,7 @@ var layers = [][]string{
 	{"internal/rollout", "internal/access", "internal/nodegroup", "internal/explain", "internal/logs", "internal/updatepolicy", "internal/iampolicy"},
 	{
 		"internal/awsapi", "internal/asg", "internal/launchdata", "internal/probe", "internal/kube", "internal/eksauth",
-		"internal/ekscluster", "internal/awsauth", "internal/accessfile",
+		"internal/ekscluster", "internal/awsauth", "internal/accessfile", "internal/signal",
 	},
 	{"internal/fleet", "internal/eksnodes", "internal/eksaccess"},
 	{"internal/cli", "internal/provider"},
