@@ -12,8 +12,15 @@ import (
 	"github.com/evenkeel/evenkeel/internal/awsapi"
 )
 
-// firingAlarms fails on an alarm that does not exist: a gate that can never close must not pass for one.
-func (g *Group) firingAlarms(ctx context.Context) ([]string, error) {
+// NoAlarmError is an alarm that does not exist in the session's account and region.
+type NoAlarmError struct{ Name, Region string }
+
+func (e *NoAlarmError) Error() string {
+	return fmt.Sprintf("there is no CloudWatch alarm named %q in %s", e.Name, e.Region)
+}
+
+// alarmsIn fails on an alarm that does not exist: a gate that can never close must not pass for one.
+func (g *Group) alarmsIn(ctx context.Context, wanted types.StateValue) ([]string, error) {
 	states := map[string]types.StateValue{}
 	for names := range slices.Chunk(g.Alarms, 100) {
 		input := &cloudwatch.DescribeAlarmsInput{AlarmNames: names, AlarmTypes: []types.AlarmType{types.AlarmTypeMetricAlarm, types.AlarmTypeCompositeAlarm}}
@@ -30,15 +37,19 @@ func (g *Group) firingAlarms(ctx context.Context) ([]string, error) {
 			}
 		}
 	}
-	var firing []string
+	var found []string
 	for _, name := range g.Alarms {
 		state, exists := states[name]
 		if !exists {
-			return nil, fmt.Errorf("there is no CloudWatch alarm named %q in %s", name, g.session.Config.Region)
+			return nil, &NoAlarmError{Name: name, Region: g.session.Config.Region}
 		}
-		if state == types.StateValueAlarm {
-			firing = append(firing, name)
+		if state == wanted {
+			found = append(found, name)
 		}
 	}
-	return firing, nil
+	return found, nil
+}
+
+func (g *Group) firingAlarms(ctx context.Context) ([]string, error) {
+	return g.alarmsIn(ctx, types.StateValueAlarm)
 }

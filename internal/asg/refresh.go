@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
-	"github.com/aws/aws-sdk-go-v2/service/cloudwatch"
 	cwtypes "github.com/aws/aws-sdk-go-v2/service/cloudwatch/types"
 
 	"github.com/evenkeel/evenkeel/internal/awsapi"
@@ -37,16 +37,33 @@ func (g *Refreshing) Look(ctx context.Context, want rollout.Want) (rollout.Snaps
 }
 
 func (g *Refreshing) list(ctx context.Context) ([]rollout.InstanceRefresh, error) {
-	reply, err := g.session.AutoScaling.DescribeInstanceRefreshes(ctx, &autoscaling.DescribeInstanceRefreshesInput{AutoScalingGroupName: &g.name, MaxRecords: new(int32(20))})
-	if err != nil {
-		return nil, awsapi.Explain(err)
+	if err := g.readRefreshes(ctx); err != nil {
+		return nil, err
 	}
-	refreshes := make([]rollout.InstanceRefresh, len(reply.InstanceRefreshes))
-	for i, described := range reply.InstanceRefreshes {
+	refreshes := make([]rollout.InstanceRefresh, len(g.refreshes))
+	for i, described := range g.refreshes {
 		refreshes[i] = convertRefresh(described)
 		refreshes[i].StartedHere = refreshes[i].ID == g.started
 	}
 	return refreshes, nil
+}
+
+// latestRefreshes is how far back we look for a refresh of ours.
+const latestRefreshes = 20
+
+// readRefreshes goes on past a short page, which may still carry a token.
+func (g *Group) readRefreshes(ctx context.Context) error {
+	var latest []types.InstanceRefresh
+	input := &autoscaling.DescribeInstanceRefreshesInput{AutoScalingGroupName: &g.name, MaxRecords: new(int32(latestRefreshes))}
+	for pages := autoscaling.NewDescribeInstanceRefreshesPaginator(g.session.AutoScaling, input); pages.HasMorePages() && len(latest) < latestRefreshes; {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return awsapi.Explain(err)
+		}
+		latest = append(latest, page.InstanceRefreshes...)
+	}
+	g.refreshes, g.refreshesAt = latest, time.Now()
+	return nil
 }
 
 func convertRefresh(described types.InstanceRefresh) rollout.InstanceRefresh {
@@ -128,7 +145,7 @@ func (g *Refreshing) CancelRefresh(ctx context.Context, id string) error {
 }
 
 // Review names what a refresh would be blind to, and the alarms that AWS would not start one with.
-func (g *Refreshing) Review(ctx context.Context, alarms []string) (warnings, refusals []string, err error) {
+func (g *Refreshing) Review(ctx context.Context, starting bool) (warnings, refusals []string, err error) {
 	described, err := g.Describe(ctx)
 	if err != nil {
 		return nil, nil, err
@@ -137,17 +154,12 @@ func (g *Refreshing) Review(ctx context.Context, alarms []string) (warnings, ref
 	if len(balancersOf(described)) > 0 && !slices.Contains(checks, "ELB") {
 		warnings = append(warnings, "the group's health checks leave its load balancers out, so AWS would retire old instances for new ones that do not serve: turn ELB health checks on, or use --strategy surge")
 	}
-	if len(alarms) == 0 {
+	if !starting {
 		return warnings, nil, nil
 	}
-	reply, err := g.session.CloudWatch.DescribeAlarms(ctx, &cloudwatch.DescribeAlarmsInput{AlarmNames: alarms})
-	if err != nil {
-		return nil, nil, awsapi.Explain(err)
+	undecided, err := g.alarmsIn(ctx, cwtypes.StateValueInsufficientData)
+	for _, alarm := range undecided {
+		refusals = append(refusals, fmt.Sprintf("the alarm %s has too little data, and AWS starts a refresh only with alarms that are OK", alarm))
 	}
-	for _, alarm := range reply.MetricAlarms {
-		if alarm.StateValue == cwtypes.StateValueInsufficientData {
-			refusals = append(refusals, fmt.Sprintf("the alarm %s has too little data, and AWS starts a refresh only with alarms that are OK", aws.ToString(alarm.AlarmName)))
-		}
-	}
-	return warnings, refusals, nil
+	return warnings, refusals, err
 }

@@ -24,11 +24,9 @@ var runningRefreshStatuses = []types.InstanceRefreshStatus{
 
 func (g *Group) runningRefresh(ctx context.Context) (id string, err error) {
 	if g.refreshesAt.IsZero() || time.Since(g.refreshesAt) >= g.Recheck {
-		reply, err := g.session.AutoScaling.DescribeInstanceRefreshes(ctx, &autoscaling.DescribeInstanceRefreshesInput{AutoScalingGroupName: &g.name, MaxRecords: new(int32(5))})
-		if err != nil {
-			return "", awsapi.Explain(err)
+		if err := g.readRefreshes(ctx); err != nil {
+			return "", err
 		}
-		g.refreshes, g.refreshesAt = reply.InstanceRefreshes, time.Now()
 	}
 	for _, refresh := range g.refreshes {
 		if slices.Contains(runningRefreshStatuses, refresh.Status) {

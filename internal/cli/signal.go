@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -41,6 +42,9 @@ and its region come from the instance metadata, unless you give them. It is mean
 		RunE: func(command *cobra.Command, _ []string) error {
 			if err := rejectEmpty(command, "instance"); err != nil {
 				return err
+			}
+			if options.instanceID != "" && !strings.HasPrefix(options.instanceID, "i-") {
+				return usageError{fmt.Errorf("--instance %q is not an instance id, such as i-0123456789abcdef0", options.instanceID)}
 			}
 			return a.signal(command.Context(), options)
 		},

@@ -33,6 +33,7 @@ func TestSignalTagsTheInstanceThatItRunsOn(t *testing.T) {
 	}{
 		{"--dry-run", "false", exitDone, "in eu-west-1: " + id + ": would signal success", ""},
 		{"", "true", exitFailed, "give --instance", ""},
+		{"--instance vol-1", "true", exitUsage, "is not an instance id", ""},
 		{"-e 0", "false", exitDone, "signalled success", "success"},
 		{"-e 3 --json", "false", exitDone, `"success": false`, "failure: exit code 3"},
 		{"--instance i-0 --failure", "true", exitFailed, "i-0", "failure: exit code 3"},

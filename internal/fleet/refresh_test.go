@@ -8,8 +8,11 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
+	"github.com/aws/smithy-go/middleware"
 
+	"github.com/evenkeel/evenkeel/internal/awsapi"
 	"github.com/evenkeel/evenkeel/internal/fleet"
 	"github.com/evenkeel/evenkeel/internal/rollout"
 	"github.com/evenkeel/evenkeel/internal/sim"
@@ -230,6 +233,27 @@ func TestAnInterruptedRefreshIsShownAndTakenUpAgain(t *testing.T) {
 	}
 }
 
+func TestARefreshIsFoundBehindAnEmptyPage(t *testing.T) {
+	byRefresh(t, func(w *world) {
+		w.Must(startTheirs)
+		emptyFirst := middleware.InitializeMiddlewareFunc("empty first page", func(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (middleware.InitializeOutput, middleware.Metadata, error) {
+			if input, ok := in.Parameters.(*autoscaling.DescribeInstanceRefreshesInput); ok && input.NextToken == nil {
+				return middleware.InitializeOutput{Result: &autoscaling.DescribeInstanceRefreshesOutput{NextToken: new("0")}}, middleware.Metadata{}, nil
+			}
+			return next.HandleInitialize(ctx, in)
+		})
+		config := w.Config()
+		config.APIOptions = append(config.APIOptions, func(stack *middleware.Stack) error { return stack.Initialize.Add(emptyFirst, middleware.Before) })
+		for _, w.request.Strategy = range []rollout.Strategy{rollout.StrategyRefresh, rollout.StrategySurge} {
+			roll, err := fleet.Prepare(w.Context(), awsapi.New(config, awsapi.Tuning{}), w.request)
+			if err != nil {
+				w.Fatal(err)
+			}
+			w.wantText(roll.Plan.Refusals, "is running on the group")
+		}
+	})
+}
+
 func TestARefreshThatFailedUnwatchedIsRolledBackByTheNextRun(t *testing.T) {
 	byRefresh(t, func(w *world) {
 		w.request.Policy.Bake = time.Hour
@@ -331,11 +355,21 @@ func TestWhatARefreshCannotDoIsRefusedByName(t *testing.T) {
 		"at most 48h":               func(w *world) { w.request.Policy.Bake = 49 * time.Hour },
 		"at most 10 alarms":         func(w *world) { w.request.Alarms = strings.Split("abcdefghijk", "") },
 		"suspend does not go":       func(w *world) { w.request.Policy.Suspend = []string{"InstanceRefresh"} },
+		"needs the HealthCheck":     func(w *world) { w.request.Policy.Suspend = []string{"HealthCheck"} },
 		"AWS drains no nodes":       func(w *world) { w.request.Nodes.ClusterName = "prod" },
 		"must be surge or refresh":  func(w *world) { w.request.Strategy = "rolling" },
 		"too little data":           func(w *world) { w.setAlarm(sim.AlarmInsufficientData); w.request.Alarms = []string{"errors"} },
 		"a refresh drains none": func(w *world) {
 			w.Update(web, func(spec *sim.GroupSpec) { spec.Tags["kubernetes.io/cluster/prod"] = "owned" })
+		},
+		"service has too little data": func(w *world) {
+			w.Do(func(c *sim.Cloud) {
+				c.SetAlarm(sim.Alarm{Name: "service", State: sim.AlarmInsufficientData, Composite: true})
+			})
+			w.request.Alarms = []string{"service"}
+		},
+		"HealthCheck process is suspended": func(w *world) {
+			w.Update(web, func(spec *sim.GroupSpec) { spec.Suspended = []sim.Process{sim.HealthCheck} })
 		},
 		"InstanceRefresh process is suspended": func(w *world) {
 			w.Update(web, func(spec *sim.GroupSpec) { spec.Suspended = []sim.Process{sim.InstanceRefresh} })

@@ -72,7 +72,9 @@ func (r Request) beyondRefresh() (problems []rollout.Problem) {
 	}
 	refuse(r.Policy.Bake > rollout.LongestRefreshPause, "bake", "AWS bakes for at most 48h")
 	refuse(len(r.Alarms) > mostRefreshAlarms, "alarm", fmt.Sprintf("AWS watches at most %d alarms", mostRefreshAlarms))
-	refuse(slices.Contains(r.Policy.Suspend, "InstanceRefresh"), "suspend", "it needs the InstanceRefresh process")
+	for _, process := range rollout.RefreshProcesses {
+		refuse(slices.Contains(r.Policy.Suspend, process), "suspend", "it needs the "+process+" process")
+	}
 	return problems
 }
 
@@ -100,11 +102,7 @@ func (r *Roll) chooseStrategy() {
 
 // reviewRefresh stands in for the warnings of the surge strategy, which are about the sizes that it moves.
 func (r *Roll) reviewRefresh(ctx context.Context) error {
-	var alarms []string
-	if r.Plan.Unfinished == nil {
-		alarms = r.request.Alarms
-	}
-	warnings, refusals, err := r.refreshing.Review(ctx, alarms)
+	warnings, refusals, err := r.refreshing.Review(ctx, r.Plan.Unfinished == nil)
 	r.Plan.Warnings, r.Plan.Refusals = append(r.Plan.Warnings, warnings...), append(r.Plan.Refusals, refusals...)
 	return err
 }

@@ -99,8 +99,17 @@ func TestWaitOnResourceSignalsHoldsOldInstancesUntilNewOnesReport(t *testing.T) 
 }
 
 func TestThePercentagesAreTheFailuresAllowed(t *testing.T) {
-	for _, field := range []string{"MinSuccessfulInstancesPercent", "MinActiveInstancesPercent"} {
-		policy := "WaitOnResourceSignals: true\n" + field + ": 75"
+	underPolicy(t, "WaitOnResourceSignals: true\nMinActiveInstancesPercent: 75", func(w *world) {
+		w.signals("failure", "success")
+		w.wantText(w.plan().UpdatePolicy, "MinSuccessfulInstancesPercent 100 (CloudFormation's default) -> maxFailures 0%")
+		w.ends(rollout.RolledBack, "it signalled failure")
+	})
+	underPolicy(t, "MinActiveInstancesPercent: 75", func(w *world) {
+		w.SetImage(newImage, sim.ImageFault{NeverInService: true})
+		w.ends(rollout.RolledBack, "2 new instances failed, and 1 may")
+	})
+	for _, fields := range []string{"MinSuccessfulInstancesPercent: 75", "MinSuccessfulInstancesPercent: 0\nMinActiveInstancesPercent: 75"} {
+		policy := "WaitOnResourceSignals: true\n" + fields
 		underPolicy(t, policy, func(w *world) {
 			w.signals("failure", "success")
 			w.ends(rollout.Done)
@@ -122,6 +131,15 @@ func TestSuspendProcessesLastsAsLongAsTheRoll(t *testing.T) {
 		}
 		w.ends(rollout.Done)
 		w.wantHandedBack(ofFour)
+	})
+}
+
+func TestSuspendProcessesNeverBlindsARefresh(t *testing.T) {
+	underPolicy(t, "SuspendProcesses: [HealthCheck, ScheduledActions]", func(w *world) {
+		w.request.Strategy = rollout.StrategyRefresh
+		if plan := w.plan(); !slices.Equal(plan.Suspend, []string{"AZRebalance", "ScheduledActions"}) {
+			w.Fatalf("%v would be suspended", plan.Suspend)
+		}
 	})
 }
 

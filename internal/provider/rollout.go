@@ -84,6 +84,8 @@ func runRollout(ctx context.Context, c *rolloutChange) error {
 		return err
 	}
 
+	// A preview may have been skipped, or may not have known the inputs.
+	sayWarnings(&c.Call, roll.Plan)
 	result, err := follow(ctx, &c.Call, roll)
 	if result.Outcome == rollout.Refused {
 		return err

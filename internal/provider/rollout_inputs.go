@@ -102,7 +102,7 @@ func (in rolloutInputs) given() []string {
 	set := map[string]bool{
 		"surge": in.Surge != nil, "maxUnavailable": in.MaxUnavailable != nil, "maxFailures": in.MaxFailures != nil,
 		"canary": in.Canary != nil, "bake": in.Bake != nil, "readyTimeout": in.ReadyTimeout != nil, "suspend": in.Suspend != nil,
-		"protected": in.Protected != nil, "alarm": len(in.Alarms) > 0, "waitForSignal": in.WaitForSignal != nil,
+		"protected": in.Protected != nil, "alarm": in.Alarms != nil, "waitForSignal": in.WaitForSignal != nil,
 	}
 	maps.DeleteFunc(set, func(_ string, given bool) bool { return !given })
 	return slices.Sorted(maps.Keys(set))

@@ -12,6 +12,7 @@ import (
 	"github.com/evenkeel/evenkeel/internal/asg"
 	"github.com/evenkeel/evenkeel/internal/awsapi"
 	"github.com/evenkeel/evenkeel/internal/fleet"
+	"github.com/evenkeel/evenkeel/internal/kube"
 	"github.com/evenkeel/evenkeel/internal/provider/typed"
 	"github.com/evenkeel/evenkeel/internal/rollout"
 )
@@ -27,6 +28,7 @@ var judgedTogether = map[string][]string{
 
 func checkRollout(ctx context.Context, c *rolloutCheck) error {
 	checkRolloutTarget(c)
+	checkRolloutTexts(c)
 	for _, problem := range c.Inputs.request().Problems() {
 		input, ok := inputFor(&c.Call, problem.Setting)
 		if problem.Setting == "toVersion" {
@@ -65,6 +67,22 @@ func checkRolloutTarget(c *rolloutCheck) {
 		c.Fail("launchTemplate.id", "does not start with lt-: if it is the template's name, give it as name")
 	case id == "" && name == "" && c.Known("launchTemplate.id", "launchTemplate.name"):
 		c.Fail("launchTemplate", "needs an id or a name")
+	}
+}
+
+// checkRolloutTexts stops a value that came out empty upstream from turning a drain or a gate off.
+func checkRolloutTexts(c *rolloutCheck) {
+	in := c.Inputs
+	for _, given := range []struct{ input, text string }{
+		{"kubeconfig", in.Kubeconfig}, {"context", in.Context}, {"clusterName", in.ClusterName},
+		{"healthUrl", in.HealthURL}, {"healthCommand", in.HealthCommand}, {"updatePolicy", in.UpdatePolicy},
+	} {
+		if given.text == "" && c.Given(given.input) && c.Known(given.input) {
+			c.Fail(given.input, "must not be empty: leave it out to do without it")
+		}
+	}
+	if err := kube.CheckKubeconfig(in.Kubeconfig, in.Context); err != nil && c.Known("context") {
+		c.Fail("kubeconfig", "%v", err)
 	}
 }
 
@@ -111,7 +129,9 @@ func checkRolloutAgainstGroup(ctx context.Context, c *rolloutCheck) error {
 
 // unlessAbsent forgives what does not exist. In a preview, the deploy may yet create it under a known name.
 func unlessAbsent(err error) error {
-	if _, noTemplate := errors.AsType[*asg.NoTemplateError](err); noTemplate || fleet.IsGone(err) {
+	_, noTemplate := errors.AsType[*asg.NoTemplateError](err)
+	_, noAlarm := errors.AsType[*asg.NoAlarmError](err)
+	if noTemplate || noAlarm || fleet.IsGone(err) {
 		return nil
 	}
 	return err
@@ -165,17 +185,7 @@ func previewKnownRollout(ctx context.Context, session *awsapi.Session, c *rollou
 		return err
 	}
 	plan := roll.Plan
-	for _, refusal := range plan.Refusals {
-		c.Warn("unless this changes first, the roll will be refused: %s", inInputTerms(&c.Call, refusal))
-	}
-	for _, warning := range plan.Warnings {
-		c.Warn("%s", inInputTerms(&c.Call, warning))
-	}
-	if c.Changed("updatePolicy") || plan.Replace > 0 {
-		for _, note := range plan.UpdatePolicy {
-			c.Info("updatePolicy: %s", note)
-		}
-	}
+	sayFindings(c, plan)
 	if plan.Refresh != nil {
 		c.Info("by instance refresh: %s", plan.Refresh)
 	}
@@ -198,6 +208,24 @@ func previewKnownRollout(ctx context.Context, session *awsapi.Session, c *rollou
 		c.Info("no instance is outdated")
 	}
 	return nil
+}
+
+func sayFindings(c *rolloutChange, plan rollout.Plan) {
+	for _, refusal := range plan.Refusals {
+		c.Warn("unless this changes first, the roll will be refused: %s", inInputTerms(&c.Call, refusal))
+	}
+	sayWarnings(&c.Call, plan)
+	if c.Changed("updatePolicy") || plan.Replace > 0 {
+		for _, note := range plan.UpdatePolicy {
+			c.Info("updatePolicy: %s", note)
+		}
+	}
+}
+
+func sayWarnings(c *typed.Call, plan rollout.Plan) {
+	for _, warning := range plan.Warnings {
+		c.Warn("%s", inInputTerms(c, warning))
+	}
 }
 
 func triggeredSummary(plan rollout.Plan) string {
@@ -236,7 +264,26 @@ func previewUnknownRollout(ctx context.Context, session *awsapi.Session, c *roll
 	} else {
 		c.Info("up to %d of %d: %s", count, plan.Instances, reason)
 	}
-	return nil
+	return previewWorstCase(ctx, session, c, count == plan.Instances)
+}
+
+// previewWorstCase finds what would hinder the roll. A new image leaves the version unknown, so this is the usual preview.
+func previewWorstCase(ctx context.Context, session *awsapi.Session, c *rolloutChange, all bool) error {
+	decidesWhat := func(input string) bool {
+		return slices.Contains([]string{"launchTemplate", "launchConfiguration", "triggers"}, input)
+	}
+	if !c.Known(slices.DeleteFunc(c.InputNames(), decidesWhat)...) {
+		return nil
+	}
+	request := c.Inputs.request()
+	if all {
+		request.To, request.All = fleet.Destination{}, "preview"
+	}
+	roll, err := fleet.Prepare(ctx, session, request)
+	if err == nil {
+		sayFindings(c, roll.Plan)
+	}
+	return err
 }
 
 // running says what the instances run.

@@ -116,6 +116,11 @@ func TestRolloutReportsBadInputsOnTheirProperty(t *testing.T) {
 		{rolloutValues{"noDrain": true, "clusterName": "prod"}, "noDrain", "leaves the cluster out"},
 		{rolloutValues{"startupTaints": []any{"not a key"}}, "startupTaints", "not a key"},
 		{rolloutValues{"launchConfiguration": ""}, "launchConfiguration", "must not be empty"},
+		{rolloutValues{"kubeconfig": ""}, "kubeconfig", "must not be empty"},
+		{rolloutValues{"clusterName": ""}, "clusterName", "must not be empty"},
+		{rolloutValues{"healthUrl": ""}, "healthUrl", "must not be empty"},
+		{rolloutValues{"kubeconfig": "kind: Config\nusers: ["}, "kubeconfig", "not valid YAML"},
+		{rolloutValues{"kubeconfig": `{"contexts": [{"name": "prod"}]}`, "context": "dev"}, "kubeconfig", `no context "dev"`},
 		{rolloutValues{}, "protected", "choose `protected` replace, skip or wait"},
 		{template(rolloutValues{"version": 1}), "launchTemplate", "needs an id or a name"},
 		{template(rolloutValues{"id": "web", "version": 1}), "launchTemplate.id", "give it as name"},
@@ -154,8 +159,27 @@ func TestRolloutPreviewCopesWithWhatIsUnknownOrYetToBeMade(t *testing.T) {
 		for _, input := range []string{"surge", "poll", "suspend", "onFailure", "kubeconfig", "alarms"} {
 			b.previewSays(rolloutValues{input: typedtest.Unknown}, "up to 4 of 4: version 1 -> 2")
 		}
+		b.previewSays(rolloutValues{"alarms": []any{"later"}}, `no CloudWatch alarm named "later" in us-east-1; this deploy must create it first`)
 		b.previewSays(rolloutValues{"surge": 0, "maxUnavailable": typedtest.Unknown}, "up to 4 of 4: version 1 -> 2")
 		b.previewSays(rolloutValues{"alarms": []any{typedtest.Unknown}}, "up to 4 of 4: version 1 -> 2")
+	})
+}
+
+func TestWhatWouldHinderARollIsSaidWhileTheVersionIsUnknownAndAgainInTheDeploy(t *testing.T) {
+	onRolloutBench(t, func(b *rolloutBench) {
+		b.up(nil, "create", 0)
+		b.protectOne()
+		inputs := webVersion(typedtest.Unknown)
+		b.previewSays(inputs, "the roll will be refused: 1 outdated instance with scale-in protection")
+		inputs["updatePolicy"] = "MaxBatchSize: 2"
+		b.previewSays(inputs, "updatePolicy: MaxBatchSize 2 -> surge 2")
+
+		b.aws.Update("web", func(spec *sim.GroupSpec) { spec.Suspended = []sim.Process{sim.HealthCheck} })
+		b.aws.AddVersion("web", sim.Image(simtest.NewImage))
+		b.up(rolloutValues{"protected": "replace"}, "update", 4)
+		if said := b.Messages(); !strings.Contains(said, "warning: the group's HealthCheck process is suspended") {
+			t.Errorf("the deploy said:\n%s", said)
+		}
 	})
 }
 

@@ -11,6 +11,10 @@ import (
 // LongestRefreshPause is AWS's limit on a bake time and on a checkpoint's delay.
 const LongestRefreshPause = 48 * time.Hour
 
+// RefreshProcesses are the scaling processes that a refresh needs and our own window does not.
+// Without HealthCheck, AWS would take every new instance for healthy.
+var RefreshProcesses = []string{"InstanceRefresh", "HealthCheck"}
+
 // RefreshOptions are the settings that only an instance refresh has.
 type RefreshOptions struct {
 	Alarms []string
@@ -167,8 +171,10 @@ func (p *Plan) handToRefresh(snapshot Snapshot, launch Launch, cutoff time.Time,
 	if policy.Refresh == nil || p.Replace == 0 && p.StaleWarm == 0 {
 		return
 	}
-	if slices.Contains(snapshot.Group.Suspended, "InstanceRefresh") {
-		p.Refusals = append(p.Refusals, "the group's InstanceRefresh process is suspended, and a refresh needs it: resume it first")
+	for _, process := range RefreshProcesses {
+		if slices.Contains(snapshot.Group.Suspended, process) {
+			p.Refusals = append(p.Refusals, "the group's "+process+" process is suspended, and a refresh needs it: resume it first")
+		}
 	}
 	order := orderRefresh(snapshot, launch, cutoff, p.Course, policy)
 	if p.Unfinished != nil && p.Unfinished.Refresh != "" && p.Unfinished.Course == p.Course && !p.Repoint {

@@ -74,6 +74,13 @@ func group(id, body string) string {
 	return "\n  " + id + ": {Type: '" + groupType + "', " + body + "}"
 }
 
+func TestAConditionReadsABooleanInAnySpelling(t *testing.T) {
+	const text = "Parameters: {Fast: {Default: True}}\nConditions: {IsFast: !Equals [!Ref Fast, 'true']}\nUpdatePolicy: {MaxBatchSize: !If [IsFast, 5, 1]}"
+	if got, _, err := Apply(text, defaults(), Options{}); err != nil || got.Policy.Surge.Value != 5 {
+		t.Fatalf("got %+v, %v", got, err)
+	}
+}
+
 func TestWillReplaceTakesItsSignalsFromTheCreationPolicy(t *testing.T) {
 	text := "Resources:" + group("Web", `UpdatePolicy: {AutoScalingReplacingUpdate: {WillReplace: true}},
     CreationPolicy: {ResourceSignal: {Count: 2, Timeout: PT1H}, AutoScalingCreationPolicy: {MinSuccessfulInstancesPercent: 90}}`)

@@ -112,6 +112,9 @@ func (r *resolver) text(node *yaml.Node) (string, error) {
 		return "", err
 	case node == nil || node.Kind != yaml.ScalarNode:
 		return "", errors.New("a single value is wanted")
+	case node.Tag == "!!bool":
+		// A bare True is the same value as "true".
+		return strings.ToLower(node.Value), nil
 	}
 	return node.Value, nil
 }

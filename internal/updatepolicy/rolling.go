@@ -51,7 +51,12 @@ func (t *translation) rolling(f field) error {
 	} else {
 		t.note(pause, "not used: it is the deadline for signals")
 	}
-	t.failures(update.get("MinSuccessfulInstancesPercent"), update.get("MinActiveInstancesPercent"))
+	successful, active := update.get("MinSuccessfulInstancesPercent"), update.get("MinActiveInstancesPercent")
+	if t.WaitForSignal && active.present() {
+		// Left out, it still lets no signal fail.
+		successful = successful.or("100")
+	}
+	t.failures(successful, active)
 	t.suspend(update.get("SuspendProcesses"))
 	return nil
 }
@@ -90,7 +95,7 @@ func (t *translation) failures(percentages ...field) {
 func (t *translation) suspend(f field) {
 	needed := []string{"Launch", "Terminate", "AddToLoadBalancer"}
 	if t.Strategy == rollout.StrategyRefresh {
-		needed = append(needed, "InstanceRefresh")
+		needed = append(needed, rollout.RefreshProcesses...)
 	}
 	t.set(f, "suspend", func() (string, error) {
 		processes, err := f.list()
