@@ -61,6 +61,9 @@ func TestClusterStatusExplainsThePinAndItsFixWorks(t *testing.T) {
 		c.run("status --check --ignore-pinned", exitDone)
 		c.run(fix+" --yes --poll 1m", exitDone, "keeps", "up to 6 extra nodes", "old to go", "replaced 3 nodes", "all 3 run version 2")
 		c.run("status", exitDone, "general: up to date")
+		if said := c.run("roll --all --dry-run", exitDone); strings.Contains(said, "were not checked") {
+			t.Error(said)
+		}
 		c.run("status --check", exitFound, "prod-batch: pinned behind")
 	})
 }

@@ -74,6 +74,7 @@ func (c *Client) Assess(ctx context.Context, previous, spec nodegroup.Spec, vers
 // It returns the group as it was last seen, even with an error.
 func (c *Client) Converge(ctx context.Context, change Change) (*nodegroup.Snapshot, error) {
 	ref := change.Spec.Ref
+	ctx, change.Options = c.logging(ctx, ref, change.Options)
 	if err := c.awaitCreation(ctx, ref, change.Options); err != nil {
 		return nil, err
 	}
@@ -86,7 +87,7 @@ func (c *Client) Converge(ctx context.Context, change Change) (*nodegroup.Snapsh
 		if err := c.remove(ctx, ref, change.Options); err != nil {
 			return nil, err
 		}
-		return c.Create(ctx, change)
+		return c.create(ctx, change)
 	case len(found.Replacements) > 0:
 		return found.Live, fmt.Errorf("the change to %s needs a new node group, which the next deploy will plan", found.Replacements[0])
 	case found.Refusal != nil:
@@ -133,7 +134,7 @@ func (c *Client) apply(ctx context.Context, change Change, found Assessment) err
 	if err := c.tagFleet(ctx, change, *found.Live); err != nil {
 		return err
 	}
-	_, err := c.Roll(ctx, change.Spec.Ref, found.target, change.Options)
+	_, err := c.roll(ctx, change.Spec.Ref, found.target, change.Options)
 	return err
 }
 
@@ -171,7 +172,7 @@ func (c *Client) tag(ctx context.Context, change Change, live nodegroup.Group) (
 	return awsapi.Explain(err)
 }
 
-func (c *Client) tagFleet(ctx context.Context, change Change, live nodegroup.Snapshot) (err error) {
+func (c *Client) tagFleet(ctx context.Context, change Change, live nodegroup.Snapshot) error {
 	if live.Fleet == nil {
 		return nil
 	}
@@ -186,11 +187,15 @@ func (c *Client) tagFleet(ctx context.Context, change Change, live nodegroup.Sna
 		}
 		return list
 	}
-	if len(tags.Remove) > 0 {
-		_, err = c.aws.AutoScaling.DeleteTags(ctx, &autoscaling.DeleteTagsInput{Tags: list(tags.Remove)})
+	for keys := range slices.Chunk(tags.Remove, tagsPerCall) {
+		if _, err := c.aws.AutoScaling.DeleteTags(ctx, &autoscaling.DeleteTagsInput{Tags: list(keys)}); err != nil {
+			return awsapi.Explain(err)
+		}
 	}
-	if err == nil && len(tags.Set) > 0 {
-		_, err = c.aws.AutoScaling.CreateOrUpdateTags(ctx, &autoscaling.CreateOrUpdateTagsInput{Tags: list(slices.Sorted(maps.Keys(tags.Set)))})
+	for keys := range slices.Chunk(slices.Sorted(maps.Keys(tags.Set)), tagsPerCall) {
+		if _, err := c.aws.AutoScaling.CreateOrUpdateTags(ctx, &autoscaling.CreateOrUpdateTagsInput{Tags: list(keys)}); err != nil {
+			return awsapi.Explain(err)
+		}
 	}
-	return awsapi.Explain(err)
+	return nil
 }

@@ -58,6 +58,7 @@ func groupFrom(described *ekstypes.Nodegroup) nodegroup.Group {
 			Strategy: string(update.UpdateStrategy),
 		},
 		AutoScalingGroup: fleetName(described),
+		HasWarmPool:      aws.ToBool(orZero(described.WarmPoolConfig).Enabled),
 	}
 	if access := described.RemoteAccess; access != nil {
 		group.RemoteAccess = &nodegroup.RemoteAccess{KeyName: aws.ToString(access.Ec2SshKey), SourceSecurityGroups: access.SourceSecurityGroups}

@@ -1,9 +1,12 @@
 package eksnodes
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
@@ -22,17 +25,63 @@ type Change struct {
 	// Replaces is the group that a new one takes over from, where the caller knows it. Otherwise the owner's tag finds it.
 	Replaces nodegroup.Ref
 	Options
+
+	// unrecorded means that the caller has no record of the group yet.
+	unrecorded bool
 }
 
-// Create makes the group and waits until it is active. It returns the group as soon as that exists, even with an error.
-func (c *Client) Create(ctx context.Context, change Change) (*nodegroup.Snapshot, error) {
+// Abandoned returns the name of a group that the owner began to create and never recorded, if there is one.
+// Only the groups whose names hold the stem are looked at.
+func (c *Client) Abandoned(ctx context.Context, cluster, stem string, owner nodegroup.Owner) (string, error) {
+	names, err := c.Names(ctx, cluster)
+	if errors.Is(err, ErrNotFound) {
+		return "", nil
+	} else if err != nil {
+		return "", err
+	}
+	described, err := c.describeEach(ctx, cluster, slices.DeleteFunc(names, func(name string) bool { return !strings.Contains(name, stem) }))
+	for _, candidate := range described {
+		if group := groupFrom(candidate); owner.Abandoned(group) {
+			return group.Name, nil
+		}
+	}
+	return "", err
+}
+
+// Create makes the group, or finishes one that a killed deploy left, and waits until it is active.
+// Whenever it returns a group, even with an error, the caller must record it.
+func (c *Client) Create(ctx context.Context, change Change) (live *nodegroup.Snapshot, err error) {
 	ref := change.Spec.Ref
-	// Adopting it would be unsafe: in a replacement, the delete that follows would end the same group.
-	if _, err := c.group(ctx, ref); err == nil {
+	change.unrecorded = true
+	switch existing, lookErr := c.group(ctx, ref); {
+	case errors.Is(lookErr, ErrNotFound):
+		ctx, change.Options = c.logging(ctx, ref, change.Options)
+		live, err = c.create(ctx, change)
+	case lookErr != nil:
+		return nil, lookErr
+	case change.Owner.Abandoned(existing):
+		change.report(rollout.EventInfo, fmt.Sprintf("node group %s was left by a deploy that was cut short, and is taken up", ref.Name))
+		change.Previous = nodegroup.Spec{Ref: ref}
+		live, err = c.Converge(ctx, change)
+	default:
+		// Adopting it would be unsafe: in a replacement, the delete that follows would end the same group.
 		return nil, fmt.Errorf("node group %s already exists: import it with that id, or choose another name", ref)
-	} else if !errors.Is(err, ErrNotFound) {
+	}
+	if live == nil {
 		return nil, err
 	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), reviewTimeout)
+	defer cancel()
+	_, untagErr := c.aws.EKS.UntagResource(ctx, &eks.UntagResourceInput{ResourceArn: &live.ARN, TagKeys: []string{nodegroup.PendingTag}})
+	if untagErr != nil && !awsapi.HasCode(untagErr, codeNotFound, codeNothingToTag) {
+		return nil, errors.Join(err, fmt.Errorf("node group %s exists, and the next deploy takes it up: %w", ref, awsapi.Explain(untagErr)))
+	}
+	return live, err
+}
+
+// create returns the group as soon as that exists, even with an error.
+func (c *Client) create(ctx context.Context, change Change) (*nodegroup.Snapshot, error) {
+	ref := change.Spec.Ref
 	input, err := c.creation(ctx, change)
 	if err != nil {
 		return nil, err
@@ -111,8 +160,14 @@ func (c *Client) creation(ctx context.Context, change Change) (*eks.CreateNodegr
 		}
 	}
 	sizes := spec.InitialSizes(predecessor)
+	var repair *ekstypes.NodeRepairConfig
 	if predecessor != nil {
-		spec = spec.Inheriting(predecessor.Group, version)
+		cluster, clusterErr := c.Cluster(ctx, spec.Cluster)
+		described, groupErr := c.describe(ctx, predecessor.Ref)
+		if err := cmp.Or(clusterErr, groupErr); err != nil {
+			return nil, err
+		}
+		spec, repair = spec.Inheriting(predecessor.Group, version, cluster.Version), described.NodeRepairConfig
 		change.report(rollout.EventInfo, fmt.Sprintf("%s takes over from %s, and starts at size %d", spec.Name, predecessor.Name, sizes.Desired))
 	}
 	if err := spec.ProblemsWith(version, "").Err(); err != nil {
@@ -132,6 +187,10 @@ func (c *Client) creation(ctx context.Context, change Change) (*eks.CreateNodegr
 		AmiType: ekstypes.AMITypes(spec.AMIType), Version: optional(spec.Version), ReleaseVersion: optional(spec.ReleaseVersion),
 		DiskSize: size(optional(spec.DiskSize)), LaunchTemplate: templateFor(pin.ID, pin.Version),
 		Labels: spec.Labels, Taints: taintsFor(spec.Taints), UpdateConfig: updateConfigFor(spec.UpdateConfig), Tags: change.Owner.Mark(spec.Tags),
+		NodeRepairConfig: repair,
+	}
+	if change.unrecorded {
+		input.Tags[nodegroup.PendingTag] = "1"
 	}
 	if sizes != nil {
 		input.ScalingConfig = &ekstypes.NodegroupScalingConfig{MinSize: size(&sizes.Min), DesiredSize: size(&sizes.Desired), MaxSize: size(&sizes.Max)}

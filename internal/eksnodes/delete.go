@@ -1,6 +1,7 @@
 package eksnodes
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,6 +32,7 @@ type Deletion struct {
 // Delete ends the group, and succeeds if it is gone already. Where another group has taken over,
 // the pods first move there within their budgets, which EKS's own delete would not wait for.
 func (c *Client) Delete(ctx context.Context, deletion Deletion) error {
+	ctx, deletion.Options = c.logging(ctx, deletion.Ref, deletion.Options)
 	if err := c.handOver(ctx, deletion); err != nil && !errors.Is(err, ErrNotFound) {
 		return err
 	}
@@ -105,6 +107,8 @@ type drain struct {
 	// fewest is the lowest count of pods so far, and since is when it was reached.
 	fewest int
 	since  time.Time
+	// unfitSince is when the successor was first seen unable to take the pods.
+	unfitSince time.Time
 }
 
 func (d *drain) run(ctx context.Context) error {
@@ -135,11 +139,17 @@ func (d *drain) mark(ctx context.Context, mark rollout.Mark) error {
 
 func (d *drain) step(ctx context.Context) (waitingFor string, err error) {
 	// In a destroy the successor goes too, and then there is nowhere for the pods to go.
-	successor, err := d.client.group(ctx, d.successor)
+	successor, err := d.client.Look(ctx, d.successor, "")
 	if errors.Is(err, ErrNotFound) || err == nil && !successor.Status.Serving() {
 		return "", nil
 	} else if err != nil {
 		return "", err
+	}
+	if unfit := successor.CanTakePods(); unfit != nil {
+		if d.unfitSince = cmp.Or(d.unfitSince, time.Now()); time.Since(d.unfitSince) > d.DrainTimeout {
+			return "", unfit
+		}
+		return fmt.Sprintf("waiting for %s: %v", successor.Name, unfit), nil
 	}
 	old, err := d.client.Look(ctx, d.Ref, "")
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/evenkeel/evenkeel/internal/awsapi"
 	"github.com/evenkeel/evenkeel/internal/kube"
+	"github.com/evenkeel/evenkeel/internal/nodegroup"
 	"github.com/evenkeel/evenkeel/internal/rollout"
 )
 
@@ -32,6 +33,19 @@ func (o Options) report(kind rollout.EventKind, message string) {
 	if o.Report != nil {
 		o.Report(rollout.Event{Time: time.Now(), Kind: kind, Message: message})
 	}
+}
+
+// logging names the group in the log's records of calls, and logs each report as a decision.
+func (c *Client) logging(ctx context.Context, ref nodegroup.Ref, options Options) (context.Context, Options) {
+	ctx = awsapi.About(ctx, ref.Name)
+	report := options.Report
+	options.Report = func(event rollout.Event) {
+		c.aws.Decided(ctx, ref.Name, string(event.Kind), event.Message)
+		if report != nil {
+			report(event)
+		}
+	}
+	return ctx, options
 }
 
 // until looks until the work is done. A look that AWS throttles or does not answer is simply made again.

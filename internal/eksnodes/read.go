@@ -27,9 +27,13 @@ const (
 	// namesPerCall is how many Auto Scaling groups one call may name.
 	namesPerCall = 50
 	pageSize     = 100
+	// tagsPerCall is how many tags of an Auto Scaling group one call may write.
+	tagsPerCall = 25
 
 	codeNotFound = "ResourceNotFoundException"
 	codeInUse    = "ResourceInUseException"
+	// codeNothingToTag is what the tagging calls say in place of codeNotFound.
+	codeNothingToTag = "NotFoundException"
 )
 
 // ErrNotFound means that a node group, or its cluster, does not exist.
@@ -102,6 +106,10 @@ func (c *Client) describeAll(ctx context.Context, cluster string) ([]*ekstypes.N
 	if err != nil {
 		return nil, err
 	}
+	return c.describeEach(ctx, cluster, names)
+}
+
+func (c *Client) describeEach(ctx context.Context, cluster string, names []string) ([]*ekstypes.Nodegroup, error) {
 	described, err := each(ctx, names, func(ctx context.Context, name string) (*ekstypes.Nodegroup, error) {
 		group, err := c.describe(ctx, nodegroup.Ref{Cluster: cluster, Name: name})
 		if errors.Is(err, ErrNotFound) {
@@ -139,6 +147,7 @@ func (c *Client) Chains(ctx context.Context, cluster string) ([]nodegroup.Chain,
 
 // Look reads one group. The snapshot also holds this version of its template, if one is named and exists.
 func (c *Client) Look(ctx context.Context, ref nodegroup.Ref, version string) (nodegroup.Snapshot, error) {
+	ctx = awsapi.About(ctx, ref.Name)
 	described, err := c.describe(ctx, ref)
 	if err != nil {
 		return nodegroup.Snapshot{}, err
@@ -207,7 +216,8 @@ func (c *Client) complete(ctx context.Context, described *ekstypes.Nodegroup, fl
 	return snapshot, nil
 }
 
-func (c *Client) cluster(ctx context.Context, name string) (nodegroup.Cluster, error) {
+// Cluster describes a cluster, as far as its node groups depend on it.
+func (c *Client) Cluster(ctx context.Context, name string) (nodegroup.Cluster, error) {
 	reply, err := c.aws.EKS.DescribeCluster(ctx, &eks.DescribeClusterInput{Name: &name})
 	if err != nil {
 		return nodegroup.Cluster{}, c.explain(err, "cluster "+name)
@@ -215,7 +225,7 @@ func (c *Client) cluster(ctx context.Context, name string) (nodegroup.Cluster, e
 	described := orZero(reply.Cluster)
 	network := orZero(described.KubernetesNetworkConfig)
 	return nodegroup.Cluster{
-		Name: name, Endpoint: aws.ToString(described.Endpoint),
+		Name: name, Endpoint: aws.ToString(described.Endpoint), Version: aws.ToString(described.Version),
 		CertificateAuthority: aws.ToString(orZero(described.CertificateAuthority).Data),
 		ServiceCIDR:          cmp.Or(aws.ToString(network.ServiceIpv6Cidr), aws.ToString(network.ServiceIpv4Cidr)),
 	}, nil

@@ -97,6 +97,11 @@ func (c *Client) blockingBudgets(ctx context.Context, snapshot nodegroup.Snapsho
 
 // Roll brings the group's nodes to the target with at most one update, and checks that they run it.
 func (c *Client) Roll(ctx context.Context, ref nodegroup.Ref, target nodegroup.Target, options Options) (Result, error) {
+	ctx, options = c.logging(ctx, ref, options)
+	return c.roll(ctx, ref, target, options)
+}
+
+func (c *Client) roll(ctx context.Context, ref nodegroup.Ref, target nodegroup.Target, options Options) (Result, error) {
 	result := Result{Cluster: ref.Cluster, NodeGroup: ref.Name}
 	before, err := c.Look(ctx, ref, "")
 	if err != nil {

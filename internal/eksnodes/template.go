@@ -92,7 +92,7 @@ func (c *Client) render(ctx context.Context, spec nodegroup.Spec, amiType string
 	var cluster nodegroup.Cluster
 	if launch.ImageID != "" {
 		var err error
-		if cluster, err = c.cluster(ctx, spec.Cluster); err != nil {
+		if cluster, err = c.Cluster(ctx, spec.Cluster); err != nil {
 			return ownVersion{}, err
 		}
 	}
@@ -163,8 +163,7 @@ func (c *Client) keep(ctx context.Context, change Change, template nodegroup.Tem
 			return pin, fmt.Errorf("creating launch template %s: %w", template.Name, awsapi.Explain(err))
 		}
 		pin.ID, pin.Version = aws.ToString(orZero(reply.LaunchTemplate).LaunchTemplateId), 1
-		change.passOn(reply.Warning)
-		return pin, nil
+		return pin, c.awaitVersion(ctx, change.Options, pin, reply.Warning)
 	}
 	reply, err := c.aws.EC2.CreateLaunchTemplateVersion(ctx, &ec2.CreateLaunchTemplateVersionInput{
 		LaunchTemplateId: &template.ID, LaunchTemplateData: version.data, VersionDescription: &version.description,
@@ -173,19 +172,18 @@ func (c *Client) keep(ctx context.Context, change Change, template nodegroup.Tem
 		return pin, fmt.Errorf("adding a version to launch template %s: %w", template.Name, awsapi.Explain(err))
 	}
 	pin.Version = aws.ToInt64(orZero(reply.LaunchTemplateVersion).VersionNumber)
-	change.passOn(reply.Warning)
-	// EC2's reads lag behind its writes, and the plan must see the new version.
-	return pin, change.settle(ctx, func() error {
+	return pin, c.awaitVersion(ctx, change.Options, pin, reply.Warning)
+}
+
+// awaitVersion reports what EC2 found wrong with a version that it stored all the same, and waits until its reads show it.
+func (c *Client) awaitVersion(ctx context.Context, options Options, pin nodegroup.Pin, warning *ec2types.ValidationWarning) error {
+	for _, problem := range orZero(warning).Errors {
+		options.report(rollout.EventWarning, "EC2 doubts the launch settings: "+aws.ToString(problem.Message))
+	}
+	return options.settle(ctx, func() error {
 		_, _, err := c.Choose(ctx, nodegroup.TemplateChoice{ID: pin.ID, Version: fmt.Sprint(pin.Version)})
 		return err
 	})
-}
-
-// passOn reports what EC2 found wrong with a version that it stored all the same.
-func (o Options) passOn(warning *ec2types.ValidationWarning) {
-	for _, problem := range orZero(warning).Errors {
-		o.report(rollout.EventWarning, "EC2 doubts the launch settings: "+aws.ToString(problem.Message))
-	}
 }
 
 func (c *Client) deleteOwnTemplate(ctx context.Context, ref nodegroup.Ref) error {

@@ -4,7 +4,9 @@
 package nodegroup
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -74,6 +76,7 @@ type Group struct {
 	Taints         []Taint
 	UpdateConfig   UpdateConfig
 	Tags           map[string]string
+	HasWarmPool    bool
 
 	// Pin is the version of the user's template that the group is held to. It is zero without one.
 	Pin              Pin
@@ -215,6 +218,21 @@ func (s Snapshot) InstanceIDs() []string {
 		}
 	}
 	return ids
+}
+
+// CanTakePods reports why the group is in no state to take over from another, if it is not.
+func (s Snapshot) CanTakePods() error {
+	inService := 0
+	for _, instance := range cmp.Or(s.Fleet, &Fleet{}).Instances {
+		if instance.InService {
+			inService++
+		}
+	}
+	joinFails := slices.ContainsFunc(s.Issues, func(issue Issue) bool { return issue.Code == codeNodeCreation })
+	if s.Status == Degraded && (inService < s.LiveSize() || joinFails) {
+		return fmt.Errorf("it is %s, with %d of %d instances in service: %s", s.Status, inService, s.LiveSize(), DescribeIssues(s.Issues))
+	}
+	return nil
 }
 
 func (s Snapshot) pinned() (Version, bool) {

@@ -9,6 +9,7 @@ import (
 // The codes that decisions depend on.
 const (
 	codeVersionMismatch = "Ec2LaunchTemplateVersionMismatch"
+	codeNodeCreation    = "NodeCreationFailure"
 	// CodePodEviction is how an update fails when a node does not drain.
 	CodePodEviction = "PodEvictionFailure"
 )
@@ -69,6 +70,6 @@ var meanings = map[string]string{
 	"InstanceLimitExceeded":                    "the account's EC2 quota is used up",
 	"InsufficientFreeAddresses":                "a subnet has no addresses left for new nodes",
 	"KubernetesLabelInvalid":                   "Kubernetes does not accept one of the group's labels",
-	"NodeCreationFailure":                      "new instances did not join the cluster; check the image, user data, security groups and the node role's access",
+	codeNodeCreation:                           "new instances did not join the cluster; check the image, user data, security groups and the node role's access",
 	"SourceEc2LaunchTemplateNotFound":          "your launch template was deleted; the node group must be replaced",
 }

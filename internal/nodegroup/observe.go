@@ -11,7 +11,7 @@ import (
 func (s Spec) Refreshed(live Snapshot) Spec {
 	s.Ref, s.NodeRole, s.Subnets = live.Ref, live.NodeRole, live.Subnets
 	refresh(&s.RemoteAccess, live.RemoteAccess)
-	s.Labels, s.Taints, s.Tags = live.Labels, live.Taints, live.UserTags()
+	s.Labels, s.Taints, s.Tags = live.Labels, live.Taints, live.tagsAmong(s.Tags)
 	refresh(&s.CapacityType, live.CapacityType)
 	refresh(&s.AMIType, live.AMIType)
 	refresh(&s.Version, live.Version)
@@ -54,7 +54,7 @@ func (s Snapshot) launchesTheSame(number int64) bool {
 // Imported returns a spec that declares the live group. It pins neither the desired size nor the image's release.
 func (s Snapshot) Imported() Spec {
 	pinned, _ := s.pinned()
-	spec := Spec{CapacityType: s.CapacityType, Scaling: &Scaling{}}
+	spec := Spec{CapacityType: s.CapacityType, Scaling: &Scaling{}, Tags: s.Tags}
 	if !s.customImage() {
 		spec.AMIType = s.AMIType
 	}

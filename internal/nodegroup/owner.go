@@ -9,6 +9,10 @@ import (
 // OwnerTag is on every group and template that a NodeGroup resource has made.
 const OwnerTag = "evenkeel:owner"
 
+// PendingTag is on a group from its creation until it is about to be recorded, so a group that Pulumi
+// knows never has it. One that does was left by a deploy that was killed, and the next may take it up.
+const PendingTag = "evenkeel:pending"
+
 // Owner is the value of OwnerTag. A group shares it with the group that replaces it.
 type Owner string
 
@@ -31,10 +35,13 @@ func (o Owner) Mark(tags map[string]string) map[string]string {
 // Owns reports whether the group carries the owner's tag.
 func (o Owner) Owns(group Group) bool { return group.Tags[OwnerTag] == string(o) }
 
-// Newest returns the owner's most recent group that is serving, other than the one named.
+// Abandoned reports whether the owner began to create the group and never recorded it.
+func (o Owner) Abandoned(group Group) bool { return o.Owns(group) && group.Tags[PendingTag] != "" }
+
+// Newest returns the owner's most recent recorded group that is serving, other than the one named.
 func (o Owner) Newest(groups []Group, except Ref) (newest Group, found bool) {
 	for _, group := range groups {
-		if o.Owns(group) && group.Ref != except && group.Status.Serving() && (!found || group.CreatedAt.After(newest.CreatedAt)) {
+		if o.Owns(group) && !o.Abandoned(group) && group.Ref != except && group.Status.Serving() && (!found || group.CreatedAt.After(newest.CreatedAt)) {
 			newest, found = group, true
 		}
 	}

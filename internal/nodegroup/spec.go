@@ -2,6 +2,7 @@ package nodegroup
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -195,10 +196,14 @@ func (s Spec) Replacements(live Snapshot, previous Spec) []string {
 
 // Inheriting fills what the spec leaves open from the group that it replaces, as far as the new
 // group's template allows. Otherwise a replacement would fall back on EKS's defaults.
-func (s Spec) Inheriting(old Group, template Version) Spec {
+func (s Spec) Inheriting(old Group, template Version, clusterVersion string) Spec {
 	s.CapacityType = cmp.Or(s.CapacityType, old.CapacityType)
 	if !template.HasImage() && old.AMIType != CustomAMI {
 		s.AMIType = cmp.Or(s.AMIType, old.AMIType)
+		// A release belongs to one AMI type and one Kubernetes version, and a new group must have the cluster's.
+		if s.AMIType == old.AMIType && old.Version == clusterVersion && cmp.Or(s.Version, old.Version) == old.Version {
+			s.ReleaseVersion = cmp.Or(s.ReleaseVersion, old.ReleaseVersion)
+		}
 	}
 	if len(s.InstanceTypes) == 0 && template.Data[rollout.FieldInstanceType] == "" {
 		s.InstanceTypes = old.InstanceTypes
@@ -208,6 +213,21 @@ func (s Spec) Inheriting(old Group, template Version) Spec {
 	}
 	s.UpdateConfig = cmp.Or(s.UpdateConfig, old.UpdateConfig)
 	return s
+}
+
+// ReplacementWarnings names what a new group cannot keep of the one that it replaces.
+func (s Spec) ReplacementWarnings(old Group, clusterVersion string) []string {
+	var warnings []string
+	switch {
+	case s.Version != "" && s.Version != clusterVersion:
+		warnings = append(warnings, fmt.Sprintf("EKS creates groups only at the cluster's Kubernetes version, now %s, and version is %s", clusterVersion, s.Version))
+	case s.Version == "" && old.AMIType != CustomAMI && old.Version != clusterVersion:
+		warnings = append(warnings, fmt.Sprintf("the nodes go from Kubernetes %s to %s: EKS creates groups only at the cluster's version", old.Version, clusterVersion))
+	}
+	if old.HasWarmPool {
+		warnings = append(warnings, "the new group does not get the old one's warm pool")
+	}
+	return warnings
 }
 
 func sameAccess(a, b *RemoteAccess) bool {
@@ -227,9 +247,12 @@ func reservedTag(key string) bool {
 	return strings.HasPrefix(key, "aws:") || strings.HasPrefix(key, "evenkeel:")
 }
 
-// UserTags returns the group's tags without AWS's and ours.
-func (g Group) UserTags() map[string]string {
+// tagsAmong returns the group's tags that have one of these keys, without AWS's and ours.
+func (g Group) tagsAmong(declared map[string]string) map[string]string {
 	tags := maps.Clone(g.Tags)
-	maps.DeleteFunc(tags, func(key, _ string) bool { return reservedTag(key) })
+	maps.DeleteFunc(tags, func(key, _ string) bool {
+		_, isDeclared := declared[key]
+		return !isDeclared || reservedTag(key)
+	})
 	return tags
 }

@@ -42,12 +42,13 @@ func FamilyOf(amiType string) Family {
 	}
 }
 
-// Cluster is what a node must be told in order to join.
+// Cluster is what a node must be told in order to join, and the version that a new group gets.
 type Cluster struct {
 	Name                 string
 	Endpoint             string
 	CertificateAuthority string
 	ServiceCIDR          string
+	Version              string
 }
 
 const (

@@ -4,6 +4,7 @@ import (
 	"context"
 	_ "embed"
 	"errors"
+	"fmt"
 	"sync"
 
 	"github.com/evenkeel/evenkeel/internal/eksnodes"
@@ -109,6 +110,9 @@ func readNodeGroup(ctx context.Context, r *typed.Read[nodeGroupInputs, nodeGroup
 		return err
 	}
 	if r.Importing {
+		if nodegroup.OwnerOf(string(r.URN)).Abandoned(live.Group) {
+			return fmt.Errorf("node group %s was left by a deploy of this resource that was cut short: deploy again, with no import, and it is taken up", live.Ref)
+		}
 		spec = live.Imported()
 	}
 	r.Inputs.adopt(spec.Refreshed(live))

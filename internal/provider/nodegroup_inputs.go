@@ -16,7 +16,7 @@ type nodeGroupInputs struct {
 	CapacityType   string                   `pulumi:"capacityType" enum:"ON_DEMAND,SPOT,CAPACITY_BLOCK" doc:"How the instances are bought. A change replaces the group."`
 	AMIType        string                   `pulumi:"amiType" doc:"Which of EKS's images to run, such as AL2023_ARM_64_STANDARD. Leave it out with a custom image. A change replaces the group."`
 	Version        string                   `pulumi:"version" doc:"The Kubernetes version. Without it the group starts at the cluster's, and is never upgraded. Leave it out with a custom image."`
-	ReleaseVersion string                   `pulumi:"releaseVersion" doc:"The release of EKS's image. Without it the group takes the newest at creation and when version changes. Leave it out with a custom image."`
+	ReleaseVersion string                   `pulumi:"releaseVersion" doc:"The release of EKS's image. Without it the group takes the newest at first and when the Kubernetes version changes. Leave it out with a custom image."`
 	Labels         map[string]string        `pulumi:"labels" doc:"Kubernetes labels for the nodes."`
 	Taints         []nodeGroupTaint         `pulumi:"taints,set" doc:"Kubernetes taints for the nodes."`
 	UpdateConfig   *nodeGroupUpdateConfig   `pulumi:"updateConfig" doc:"How EKS replaces nodes."`

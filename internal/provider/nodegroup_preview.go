@@ -50,6 +50,7 @@ func assessNodeGroup(ctx context.Context, c *typed.Call, in, old nodeGroupInputs
 }
 
 func checkNodeGroup(ctx context.Context, c *typed.Check[nodeGroupInputs, nodeGroupOutputs]) error {
+	named := c.Given("name")
 	renamable := c.AutoName("name", nodegroup.MaxNameLength)
 	var old typed.State[nodeGroupInputs, nodeGroupOutputs]
 	if c.Old != nil {
@@ -62,6 +63,11 @@ func checkNodeGroup(ctx context.Context, c *typed.Check[nodeGroupInputs, nodeGro
 	failNodeGroup(c, spec.Problems(old.Outputs.AMIType))
 	if c.Failed() {
 		return nil
+	}
+	if !named && c.Old == nil && c.Known("clusterName") {
+		if err := nameAfterAbandoned(ctx, c); err != nil {
+			return err
+		}
 	}
 	if spec.Template != nil && c.Known("launchTemplate") {
 		client, err := nodeGroupClient(ctx, &c.Call)
@@ -86,6 +92,22 @@ func checkNodeGroup(ctx context.Context, c *typed.Check[nodeGroupInputs, nodeGro
 	for _, input := range found.Replacements {
 		c.Fail(input, "EKS cannot change this in place, and under the fixed name %q the new group cannot be created before the old one is deleted: "+
 			"leave name out, or change it too", spec.Name)
+	}
+	return err
+}
+
+// nameAfterAbandoned has Create take up the group of a deploy that was killed, where it would make a second one.
+func nameAfterAbandoned(ctx context.Context, c *typed.Check[nodeGroupInputs, nodeGroupOutputs]) error {
+	// Automatic names hold the resource's name, which may be cut to make room for their suffix.
+	const longestStem = nodegroup.MaxNameLength / 2
+	client, err := nodeGroupClient(ctx, &c.Call)
+	if err != nil {
+		return err
+	}
+	stem := c.URN.Name()
+	name, err := client.Abandoned(ctx, c.Inputs.ClusterName, stem[:min(len(stem), longestStem)], nodegroup.OwnerOf(string(c.URN)))
+	if name != "" {
+		c.Set("name", name)
 	}
 	return err
 }
@@ -146,8 +168,15 @@ func diffNodeGroup(ctx context.Context, d *typed.Diff[nodeGroupInputs, nodeGroup
 
 func diffNodeGroupInPlace(d *typed.Diff[nodeGroupInputs, nodeGroupOutputs], found eksnodes.Assessment) {
 	spec, previous := d.Inputs.spec(), d.Old.Inputs.spec()
+	request := spec.ConfigRequest(*found.Live, previous)
+	// Any update would put these right, so the preview must show them.
+	if !request.Labels.Empty() {
+		d.Drift("labels")
+	}
+	if len(request.SetTaints)+len(request.RemoveTaints) > 0 {
+		d.Drift("taints")
+	}
 	if d.Known("scaling", "updateConfig") {
-		request := spec.ConfigRequest(*found.Live, previous)
 		if request.UpdateConfig == nil {
 			d.Ignore("updateConfig")
 		}
@@ -220,7 +249,15 @@ func previewNodeGroupReplacement(ctx context.Context, c *nodeGroupChange) error 
 	} else if err != nil {
 		return err
 	}
-	c.Info("a new group is created first, at size %d, and then %s is deleted", c.Inputs.knownSpec(&c.Call, c.Inputs).InitialSizes(&old).Desired, old.Name)
+	cluster, err := client.Cluster(ctx, old.Cluster)
+	if err != nil {
+		return err
+	}
+	spec := c.Inputs.knownSpec(&c.Call, c.Inputs)
+	c.Info("a new group is created first, at size %d, and then %s is deleted", spec.InitialSizes(&old).Desired, old.Name)
+	for _, warning := range spec.ReplacementWarnings(old.Group, cluster.Version) {
+		c.Warn("%s", warning)
+	}
 	if !c.Inputs.NoDrain {
 		warnOfBudgets(ctx, c, client, old)
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
@@ -106,7 +107,7 @@ func (s *nodeGroupScene) pinned() (data sim.LaunchData) {
 func TestNodeGroupKeepsATemplateOfItsOwn(t *testing.T) {
 	runNodeGroup(t, func(s *nodeGroupScene) {
 		launch := typedtest.Values{"userData": "#!/bin/sh\r\necho s3cret\r\n", "disks": []any{typedtest.Values{"size": 50}}, "instanceTags": typedtest.Values{"team": "web"}}
-		s.up(typedtest.Values{"launch": launch}, "create", "CreateLaunchTemplate", "CreateNodegroup")
+		s.up(typedtest.Values{"launch": launch}, "create", "CreateLaunchTemplate", "CreateNodegroup", "UntagResource")
 		data := s.pinned()
 		userData, _ := base64.StdEncoding.DecodeString(*data.UserData)
 		if data.MetadataOptions.HttpTokens != "required" || *data.BlockDeviceMappings[0].Ebs.VolumeSize != 50 ||
@@ -124,7 +125,7 @@ func TestNodeGroupKeepsATemplateOfItsOwn(t *testing.T) {
 
 		// A first custom image needs a new group, and a second does not.
 		launch["imageId"] = simtest.OldImage
-		s.up(nil, "replace", "CreateLaunchTemplate", "CreateNodegroup", "DeleteNodegroup", "DeleteLaunchTemplate")
+		s.up(nil, "replace", "CreateLaunchTemplate", "CreateNodegroup", "UntagResource", "DeleteNodegroup", "DeleteLaunchTemplate")
 		launch["imageId"] = simtest.NewImage
 		s.up(nil, "update", "CreateLaunchTemplateVersion", "UpdateNodegroupVersion")
 		if images := s.aws.Images(s.eks.Group("prod", s.name()).Name); images[simtest.NewImage] != 2 || len(images) != 1 {
@@ -164,7 +165,7 @@ func TestNodeGroupRefusesInPreviewOnTheProperty(t *testing.T) {
 
 func TestNodeGroupPreviewCopesWithEachUnknown(t *testing.T) {
 	runNodeGroup(t, func(s *nodeGroupScene) {
-		s.up(nodesVersion(1), "create", "CreateNodegroup")
+		s.up(nodesVersion(1), "create", "CreateNodegroup", "UntagResource")
 		for _, c := range []struct {
 			op    string
 			edits typedtest.Values
@@ -182,15 +183,15 @@ func TestNodeGroupPreviewCopesWithEachUnknown(t *testing.T) {
 				s.t.Errorf("%v: got %s with the ARN %v and error %v, want %s", c.edits, step.Op, step.Outputs["arn"], err, c.op)
 			}
 		}
-		if writes := s.aws.Writes(); len(writes) != 1 {
-			s.t.Errorf("the previews wrote: %v", writes[1:])
+		if writes := s.aws.Writes(); len(writes) != 2 {
+			s.t.Errorf("the previews wrote: %v", writes[2:])
 		}
 	})
 }
 
 func TestNodeGroupTakesNoActionOnAVersionThatChangesNothing(t *testing.T) {
 	runNodeGroup(t, func(s *nodeGroupScene) {
-		s.up(nodesVersion(1), "create", "CreateNodegroup")
+		s.up(nodesVersion(1), "create", "CreateNodegroup", "UntagResource")
 		s.up(nodesVersion(s.aws.AddVersion("nodes", sim.LaunchData{KeyName: new("old")})), "same")
 		s.refresh()
 		s.up(nil, "same")
@@ -202,7 +203,7 @@ func TestNodeGroupRefreshFindsDriftButNotTheAutoscaler(t *testing.T) {
 		s.up(typedtest.Values{
 			"labels": typedtest.Values{"team": "web"}, "autoscalerTags": true, "tags": typedtest.Values{"env": "prod"},
 			"taints": []any{typedtest.Values{"key": "gpu", "value": "yes", "effect": "NO_SCHEDULE"}}, "updateConfig": typedtest.Values{"maxUnavailable": 2},
-		}, "create", "CreateNodegroup", "CreateOrUpdateTags")
+		}, "create", "CreateNodegroup", "CreateOrUpdateTags", "UntagResource")
 		const taintTag = "k8s.io/cluster-autoscaler/node-template/taint/gpu"
 		fleet := s.eks.Group("prod", s.name())
 		if fleet.Tags[taintTag] != "yes:NoSchedule" {
@@ -236,7 +237,7 @@ func TestNodeGroupImportsAndIsReplacedAtItsLiveSize(t *testing.T) {
 		if failed, _ := errors.AsType[typedtest.Failures](err); !strings.Contains(failed["capacityType"], `fixed name "general"`) {
 			s.t.Errorf("under a fixed name, got %v", err)
 		}
-		s.up(typedtest.Values{"capacityType": "SPOT", "noDrain": true, "poll": "2m"}, "replace", "CreateNodegroup", "DeleteNodegroup")
+		s.up(typedtest.Values{"capacityType": "SPOT", "noDrain": true, "poll": "2m"}, "replace", "CreateNodegroup", "UntagResource", "DeleteNodegroup")
 		if live := s.live(); *live.Scaling.Desired != 5 || fmt.Sprint(live.InstanceTypes) != "[c5.large]" || live.CapacityType != "SPOT" {
 			s.t.Errorf("the successor is %+v", live)
 		}
@@ -268,6 +269,100 @@ func TestNodeGroupLeavesNothingBehindWhenEKSRefusesIt(t *testing.T) {
 		s.eks.Nodegroup("prod", "theirs", 1)
 		if _, err := s.Up(s.with(typedtest.Values{"name": "theirs"})); !strings.Contains(fmt.Sprint(err), "already exists: import it") || s.ID != "" {
 			s.t.Errorf("got %v and the id %q", err, s.ID)
+		}
+	})
+}
+
+func TestNodeGroupTakesUpWhatAKilledDeployLeft(t *testing.T) {
+	for _, name := range []any{nil, "fixed"} {
+		runNodeGroup(t, func(s *nodeGroupScene) {
+			s.program["name"], s.program["launch"] = name, typedtest.Values{"keyName": "ops"}
+			killed := true
+			s.aws.Do(func(c *sim.Cloud) {
+				c.BeforeCall(func(_ *sim.Cloud, call sim.Call) error {
+					if killed && call.Action == "eks:UntagResource" {
+						return sim.ErrCutOff
+					}
+					return nil
+				})
+			})
+			s.Timeout = 1
+			if _, err := s.Up(s.program); err == nil || s.ID != "" {
+				s.t.Fatalf("got %v and the id %q", err, s.ID)
+			}
+			killed, s.Timeout = false, 0
+			left, _ := s.eks.ListNodegroups("prod")
+			if err := s.Import("prod/" + left[0]); !strings.Contains(fmt.Sprint(err), "with no import") {
+				s.t.Errorf("the import gave %v", err)
+			}
+			s.State = typedtest.State{}
+			s.up(nil, "create", "UntagResource")
+			s.up(nil, "same")
+			if s.name() != left[0] || s.Outputs["status"] != "ACTIVE" {
+				s.t.Errorf("%v was left, and the outputs are %v", left, s.Outputs)
+			}
+			// Once it is recorded, a forced replacement must not take it up and then delete it.
+			s.State = typedtest.State{}
+			if _, err := s.Up(s.program); err == nil && s.name() == left[0] {
+				s.t.Error("a recorded group was taken up")
+			}
+		})
+	}
+}
+
+func TestAReplacementKeepsTheReleaseAndRepairOrWarnsOfAnUpgrade(t *testing.T) {
+	runNodeGroup(t, func(s *nodeGroupScene) {
+		s.eks.Cluster("behind", simeks.ModeBoth, func(request *simeks.CreateCluster) { request.Version = "1.33" })
+		old := s.eks.Nodegroup("behind", "general", 1, func(settings *simeks.NodegroupSettings) {
+			settings.Subnets, settings.Template, settings.Repair = simeks.Subnets()[:1], nil, &simeks.RepairConfig{Enabled: true}
+		})
+		s.eks.PublishRelease()
+		s.eks.Must(s.Import("behind/general"))
+		s.up(typedtest.Values{"clusterName": "behind", "capacityType": "SPOT"}, "replace", "CreateNodegroup", "UntagResource", "DeleteNodegroup")
+		if live := s.eks.Describe("behind", s.name()); live.ReleaseVersion != old.ReleaseVersion || live.Repair == nil || !live.Repair.Enabled {
+			s.t.Errorf("%+v became %+v", old, live)
+		}
+		_, err := s.eks.UpdateClusterVersion(simeks.UpdateClusterVersion{Name: "behind", Version: "1.34"})
+		s.eks.Must(err)
+		time.Sleep(time.Hour)
+		_, err = s.Preview(s.with(typedtest.Values{"capacityType": "ON_DEMAND"}))
+		if said := s.Messages(); err != nil || !strings.Contains(said, "warning: the nodes go from Kubernetes 1.33 to 1.34") {
+			s.t.Errorf("got %v, and it said:\n%s", err, said)
+		}
+	})
+}
+
+func TestTheOldGroupIsKeptWhileItsSuccessorsNodesDoNotJoin(t *testing.T) {
+	runNodeGroup(t, func(s *nodeGroupScene) {
+		s.up(typedtest.Values{"noDrain": false}, "create", "CreateNodegroup", "UntagResource")
+		old := s.State
+		s.State = typedtest.State{}
+		s.up(nil, "create", "CreateNodegroup", "UntagResource")
+		s.eks.Must(s.eks.SetIssues("prod", s.name(), simeks.Issue{Code: "NodeCreationFailure"}))
+		if s.State = old; !strings.Contains(fmt.Sprint(s.Delete()), "it is DEGRADED") || s.live().Status != "ACTIVE" {
+			s.t.Errorf("the old group is %s", s.live().Status)
+		}
+	})
+}
+
+func TestNodeGroupLeavesForeignTagsAndShowsForeignTaints(t *testing.T) {
+	runNodeGroup(t, func(s *nodeGroupScene) {
+		labels := typedtest.Values{}
+		for i := range 30 {
+			labels[fmt.Sprint("label", i)] = "x"
+		}
+		s.up(typedtest.Values{"labels": labels, "autoscalerTags": true}, "create", "CreateNodegroup", "CreateOrUpdateTags", "CreateOrUpdateTags", "UntagResource")
+		_, err := s.eks.Retag(s.live().ARN, simeks.Tags{"cost-centre": "7"})
+		s.eks.Must(err)
+		s.refresh()
+		s.up(nil, "same")
+		_, err = s.eks.UpdateNodegroupConfig(simeks.UpdateNodegroupConfig{
+			ClusterName: "prod", Name: s.name(), Taints: simeks.TaintChanges{Set: []simeks.Taint{{Key: "hold", Effect: "NO_SCHEDULE"}}},
+		})
+		s.eks.Must(err)
+		time.Sleep(time.Hour)
+		if step, err := s.Preview(s.program); err != nil || fmt.Sprint(step.Diff) != "map[taints:UPDATE]" {
+			s.t.Errorf("the preview shows %v, %v", step.Diff, err)
 		}
 	})
 }

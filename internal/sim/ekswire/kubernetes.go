@@ -13,6 +13,7 @@ import (
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -35,7 +36,8 @@ const (
 var configMaps = corev1.Resource("configmaps")
 
 // Kubernetes stands in for the API server of each cluster that is not linked to a real one. It checks
-// EKS tokens, answers get, create and update of aws-auth, says who the caller is, and refuses all else.
+// EKS tokens, answers get, create and update of aws-auth, says who the caller is, lists no disruption
+// budgets, and refuses all else.
 // Its requests go through the world's call log, hooks and faults, as the actions "kubernetes:get",
 // "kubernetes:create", "kubernetes:update" and "kubernetes:whoami".
 type Kubernetes struct {
@@ -130,6 +132,8 @@ func (k *Kubernetes) serve(request *http.Request) (reply runtime.Object, err err
 	switch {
 	case discovery[line] != nil:
 		return discovery[line], nil
+	case line == "GET /apis/policy/v1/poddisruptionbudgets":
+		return &policyv1.PodDisruptionBudgetList{TypeMeta: metav1.TypeMeta{APIVersion: "policy/v1", Kind: "PodDisruptionBudgetList"}}, nil
 	case !modelled:
 		return nil, notModelled(line)
 	case request.URL.Query().Has("dryRun"):
