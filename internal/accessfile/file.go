@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -17,6 +16,7 @@ import (
 
 	"github.com/evenkeel/evenkeel/internal/access"
 	"github.com/evenkeel/evenkeel/internal/awsauth"
+	"github.com/evenkeel/evenkeel/internal/textfile"
 )
 
 // MaxSize is the most text that is read.
@@ -63,24 +63,8 @@ func Parse(text []byte) (File, error) {
 	return file, nil
 }
 
-// pastingSlips are what copying from a page or a chat leaves in a file, where nobody sees it.
-var pastingSlips = []struct {
-	pattern *regexp.Regexp
-	advice  string
-}{
-	{regexp.MustCompile("(?m)^```"), "is a Markdown fence: remove it"},
-	{regexp.MustCompile(`[:-]\x{A0}|(?m)^ *\x{A0}`), "has a no-break space: use an ordinary one"},
-	{regexp.MustCompile(`(?m)^ *\t`), "is indented with a tab: YAML needs spaces"},
-}
-
 func explainSyntax(text []byte, err error) error {
-	message := strings.TrimPrefix(err.Error(), "yaml: ")
-	for _, slip := range pastingSlips {
-		if at := slip.pattern.FindIndex(text); at != nil {
-			return fmt.Errorf("%s (line %d %s)", message, 1+bytes.Count(text[:at[0]], []byte("\n")), slip.advice)
-		}
-	}
-	return errors.New(message)
+	return errors.New(textfile.WithPastingSlip(strings.TrimPrefix(err.Error(), "yaml: "), text))
 }
 
 func (f *File) readDocument(root *yaml.Node) error {

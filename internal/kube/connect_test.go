@@ -72,6 +72,7 @@ func TestABadKubeconfigIsNamedButNeverQuoted(t *testing.T) {
 		"no cluster is named":                         {},
 		"no such file":                                {Kubeconfig: filepath.Join(t.TempDir(), "absent")},
 		"reading the kubeconfig: it":                  {Kubeconfig: "users: - name: ci user: token: hunter2"},
+		"line 1 is a Markdown fence":                  {Kubeconfig: "```\n" + testKubeconfig + "```"},
 		"is a directory":                              {Kubeconfig: t.TempDir()},
 		"has no contexts":                             {Kubeconfig: save(t, "empty", "")},
 		"was taken for a path":                        {Kubeconfig: encoded},

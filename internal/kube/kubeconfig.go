@@ -123,7 +123,7 @@ func parseKubeconfig(source io.Reader, path string) (*clientcmdapi.Config, error
 	}
 	file, err := clientcmd.Load(text)
 	if err != nil {
-		return nil, err
+		return nil, malformedError(textfile.WithPastingSlip(whyUnreadable(err), text))
 	}
 	for _, cluster := range file.Clusters {
 		cluster.LocationOfOrigin = path
@@ -134,13 +134,19 @@ func parseKubeconfig(source io.Reader, path string) (*clientcmdapi.Config, error
 	return file, clientcmd.ResolveLocalPaths(file)
 }
 
+// malformedError is safe to show.
+type malformedError string
+
+func (e malformedError) Error() string { return string(e) }
+
 // whyUnreadable says no more than where the fault is: the parsers' own messages quote the file, keys and all.
 func whyUnreadable(err error) string {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		return pathErr.Err.Error()
 	}
+	_, worded := errors.AsType[malformedError](err)
 	switch message := err.Error(); {
-	case errors.Is(err, textfile.ErrTooLarge), errors.Is(err, textfile.ErrBinary):
+	case worded, errors.Is(err, textfile.ErrTooLarge), errors.Is(err, textfile.ErrBinary):
 		return message
 	case yamlLine.MatchString(message):
 		return "it is not valid YAML near " + yamlLine.FindStringSubmatch(message)[1]
@@ -149,7 +155,7 @@ func whyUnreadable(err error) string {
 	case strings.Contains(message, "duplicate name"):
 		return "two of its clusters, users or contexts have the same name"
 	default:
-		return "it does not have the form of a kubeconfig"
+		return "it does not have the form of a kubeconfig, with apiVersion v1 and kind Config"
 	}
 }
 

@@ -106,13 +106,16 @@ func TestWhatCannotBeUsedIsNamed(t *testing.T) {
 	const batchOfN = "UpdatePolicy: {MaxBatchSize: !Ref N}\nParameters:\n  N: "
 	const refresh = "AutoScalingInstanceRefresh: {Strategy: Rolling, Preferences: "
 	for text, says := range map[string]string{
-		"# nothing":                      "it is empty",
-		"template.yaml":                  "the text of one is wanted",
-		"a: [":                           "neither JSON nor YAML: line 1",
-		"a: 1\n---\nb: 2":                "more than one YAML document",
-		"Resources: {}":                  "no Auto Scaling group with an UpdatePolicy",
-		"UpdatePolicy: {}":               "replaces no instances",
-		"{PauseTime: PT1M, MaxBatch: 2}": `has no field "MaxBatch"`,
+		"# nothing":                        "it is empty",
+		"template.yaml":                    "the text of one is wanted",
+		"a: [":                             "neither JSON nor YAML: line 1",
+		"```yaml\nMaxBatchSize: 2\n```":    "line 1 is a Markdown fence",
+		"UpdatePolicy:\n\tMaxBatchSize: 2": "line 2 is indented with a tab",
+		"{\n\t\"a\": \"\\ud83d\\ude80\",\n\t\"b\": 1,\n}": "line 4: invalid character",
+		"a: 1\n---\nb: 2":                                                       "more than one YAML document",
+		"Resources: {}":                                                         "no Auto Scaling group with an UpdatePolicy",
+		"UpdatePolicy: {}":                                                      "replaces no instances",
+		"{PauseTime: PT1M, MaxBatch: 2}":                                        `has no field "MaxBatch"`,
 		`{"PauseTime": "PT1M", "PauseTime": "PT2M"}`:                            "has PauseTime twice",
 		"{MaxBatchSize: 0, PauseTime: 300}":                                     `from 1 to 1000000; PauseTime is "300", and must be a duration`,
 		"MaxBatchSize: [1]":                                                     "MaxBatchSize must be a single value",

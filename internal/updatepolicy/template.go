@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -42,7 +43,7 @@ func parse(raw string) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return root, nil
 		case err != nil:
-			return nil, fmt.Errorf("it is neither JSON nor YAML: %s", strings.TrimPrefix(err.Error(), "yaml: "))
+			return nil, fmt.Errorf("it is neither JSON nor YAML: %s", whyMalformed(text, err))
 		case len(document.Content) == 0 || document.Content[0].Tag == "!!null":
 		case root != nil:
 			return nil, errors.New("it holds more than one YAML document")
@@ -50,6 +51,17 @@ func parse(raw string) (*yaml.Node, error) {
 			root = document.Content[0]
 		}
 	}
+}
+
+var startsAsJSON = regexp.MustCompile(`^\s*(//|/\*|\{\s*")`)
+
+// whyMalformed gives JSON's complaint about what was meant as JSON, since YAML's is then about another line.
+func whyMalformed(text string, asYAML error) string {
+	asJSON, faulty := errors.AsType[*json.SyntaxError](json.Unmarshal([]byte(text), new(json.RawMessage)))
+	if faulty && startsAsJSON.MatchString(text) {
+		return fmt.Sprintf("line %d: %v", 1+strings.Count(text[:asJSON.Offset], "\n"), asJSON)
+	}
+	return textfile.WithPastingSlip(strings.TrimPrefix(asYAML.Error(), "yaml: "), []byte(text))
 }
 
 func fromJSON(decoder *json.Decoder) (*yaml.Node, error) {
