@@ -23,6 +23,8 @@ type Query struct {
 	Namespace string
 	ec2       bool
 	handlers  map[string]handler
+	// replySizes are those of each action's last reply. A large group's is megabytes, and is not grown to that by doubling.
+	replySizes map[string]int
 }
 
 type handler struct {
@@ -37,7 +39,7 @@ type handler struct {
 // trailing "!". "*" allows every field. run may return nil for an empty reply.
 func Handle[In, Out any](service *Query, modelled string, run func(*sim.Cloud, *In) (*Out, error)) {
 	if service.handlers == nil {
-		service.handlers = map[string]handler{}
+		service.handlers, service.replySizes = map[string]handler{}, map[string]int{}
 	}
 	input := reflect.TypeFor[In]()
 	service.handlers[strings.TrimSuffix(input.Name(), "Input")] = handler{input, strings.Fields(modelled),
@@ -112,6 +114,7 @@ func (q *Query) Decode(request *http.Request, body []byte) (Operation, error) {
 
 func (q *Query) encode(action string, output reflect.Value) Reply {
 	out := xmlWriter{ec2: q.ec2}
+	out.Grow(q.replySizes[action] * 9 / 8)
 	fmt.Fprintf(&out, `<%sResponse xmlns="%s">`, action, q.Namespace)
 	if q.ec2 {
 		out.text("requestId", requestID)
@@ -121,6 +124,7 @@ func (q *Query) encode(action string, output reflect.Value) Reply {
 		out.WriteString("<ResponseMetadata><RequestId>" + requestID + "</RequestId></ResponseMetadata>")
 	}
 	fmt.Fprintf(&out, "</%sResponse>", action)
+	q.replySizes[action] = out.Len()
 	return xmlReply(&out.Buffer)
 }
 
