@@ -11,7 +11,7 @@ const Mask = "[redacted]"
 
 // Text returns text without the secrets that it can recognise.
 func Text(text string) string {
-	return byShape(byName(propertyTrace(text)))
+	return byShape(inEncoded(byName(propertyTrace(text))))
 }
 
 // propertyTrace hides every value that Pulumi traces on its way to or from a plugin. The trace gives each leaf

@@ -1,11 +1,18 @@
 package redact
 
-import "strings"
+import (
+	"regexp"
+	"strings"
+)
 
-// tokenPrefixes open the tokens of AWS, EKS, JWT, Pulumi, GitHub, GitLab, Slack, npm, Vault and Google.
+// tokenPrefixes open the tokens of AWS, EKS, JWT, Pulumi, GitHub, GitLab, Slack, npm, Vault, Google, Stripe and Docker.
 var tokenPrefixes = []string{
 	"AKIA", "ASIA", "k8s-aws-v1.", "eyJ", "pul-", "ghp_", "gho_", "ghs_", "ghu_", "github_pat_", "glpat-", "xoxb-", "xoxp-", "npm_", "hvs.", "AIza", "ya29.",
+	"sk_live_", "dckr_pat_", "hooks.slack.com/services/",
 }
+
+// mysqlPassword is in the address of Go's MySQL driver, which has no scheme.
+var mysqlPassword = regexp.MustCompile(`(\w:)[^\s"']*(@tcp\()`)
 
 // encodedProperty opens a property value, secrets included, that Pulumi's automatic logs hold in base64.
 const encodedProperty = "cHVsdW1pUH"
@@ -19,6 +26,9 @@ const (
 
 // byShape masks what looks like a secret wherever it stands.
 func byShape(text string) string {
+	if strings.Contains(text, "@tcp(") {
+		text = mysqlPassword.ReplaceAllString(text, "${1}"+Mask+"${2}")
+	}
 	e := editor{text: text}
 	for i := 0; i < len(text); {
 		from, to, next := secretAt(text, i)

@@ -29,6 +29,9 @@ func valueAfter(text string, start, end int) (from, to int) {
 		if strings.HasPrefix(text[from:], "\n") && strings.HasPrefix(text[skip(text, from+1, " "):], "|") {
 			return from, blockEnd(text, from, 0, "|")
 		}
+		if strings.HasPrefix(text[from:], "<<") {
+			return from, len(text) // a here-document, as in Terraform's plans
+		}
 		stops := " \t\n"
 		if before == '&' || before == '?' {
 			stops += `&"`
@@ -36,10 +39,19 @@ func valueAfter(text string, start, end int) (from, to int) {
 		return delimitedOr(text, from, stops)
 	case strings.HasPrefix(rest, ":"):
 		return valueAfterColon(text, start, separator, separator > end)
-	case strings.HasPrefix(name, "--") && separator > end:
+	case strings.HasPrefix(name, "-") && separator > end:
 		return delimitedOr(text, skip(text, separator, ", "), " \t\n")
 	}
 	return end, end
+}
+
+// valueAfterArrow finds the new value in a diff's `"old" => "new"`, given where the old one ends.
+func valueAfterArrow(text string, oldEnd int) (from, to int) {
+	arrow := skip(text, oldEnd, `\"' `)
+	if !strings.HasPrefix(text[arrow:], "=> ") && !strings.HasPrefix(text[arrow:], "-> ") {
+		return oldEnd, oldEnd
+	}
+	return delimitedOr(text, skip(text, arrow+len("=>"), " "), "\n")
 }
 
 func valueAfterColon(text string, nameStart, colon int, quotedName bool) (from, to int) {
