@@ -53,7 +53,7 @@ resources:
 	}
 	deploy("3s").Preview().Changes("workers", "create")
 	f.wantUntouched()
-	stack.Up().Fails(job.Spec.NodeName, "shop/"+job.Name, "shop/job-budget")
+	stack.Up().Fails(job.Spec.NodeName, "shop/"+job.Name, "budget shop/job-budget can never allow an eviction", "is held by budget shop/job-budget")
 	f.wantAlive(job)
 	f.kubectl("delete", "pdb", "job-budget")
 	deploy("10m").Up().OK()

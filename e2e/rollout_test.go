@@ -210,6 +210,11 @@ func TestRolloutTriggersReplaceEveryInstance(t *testing.T) {
 	w.writesNothing(func() { w.declare("surge: 4", "triggers: {image: one, build: 1}").Up().OK() })
 	w.declare("surge: 4", "triggers: {image: one, build: 2}")
 	w.Preview().Changes("web", "update").Says("4 of 4 instances: triggers changed, at most 8 at once")
+	// Nothing looks outdated after the failure, so only the stored state can bring the change back.
+	w.aws.SetImage(simtest.OldImage, sim.ImageFault{CannotLaunch: true})
+	w.Up().Fails("AWS keeps failing to launch")
+	w.Refresh().OK()
+	w.aws.SetImage(simtest.OldImage, sim.ImageFault{})
 	w.Up().OK()
 	w.Up().Changes()
 	w.replaced(rolloutSize)
@@ -377,4 +382,8 @@ func TestRolloutBadInputsFailThePreviewOnTheirProperty(t *testing.T) {
 	w.Preview().Fails("property surge", "property readyTimeout")
 	w.declare("launchTemplate: {name: web, version: newest}", "launchConfiguration: blue", "suspend: [Launch]")
 	w.Preview().Fails("launchTemplate.version", "property launchConfiguration", "property suspend")
+	result := w.declare(`kubeconfig: "users: [{user: {token: hunter2"`, `clusterName: ""`).Preview().Fails("property kubeconfig", "property clusterName")
+	if strings.Contains(result.Output, "hunter2") {
+		t.Errorf("the kubeconfig is quoted:\n%s", result.Output)
+	}
 }
