@@ -104,7 +104,7 @@ Exit codes: 0 done, 1 failed or refused, 2 wrong usage, 3 a check found somethin
 	root.AddCommand(
 		newRollCommand(a), newAbortCommand(a), newStatusCommand(a), newSignalCommand(a),
 		newAccessCommand(a), newKubeconfigCommand(a), newTokenCommand(a),
-		newExplainCommand(a), newLogsCommand(a),
+		newExplainCommand(a), newLogsCommand(a), newIAMPolicyCommand(a),
 		newDemoCommand(a), newSimCommand(a), newCompletionCommand(),
 	)
 	addHelpCommand(root)
