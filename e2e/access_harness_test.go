@@ -65,7 +65,9 @@ func (r *accessRig) evenkeel(exitCode int, args ...string) string {
 func (r *accessRig) file(text string) string {
 	r.Helper()
 	path := filepath.Join(r.TempDir(), "file")
-	r.eks.Must(os.WriteFile(path, []byte(text), 0o600))
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		r.Fatal(err)
+	}
 	return path
 }
 

@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -19,6 +18,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/evenkeel/evenkeel/e2e/internal/controlplane"
+	"github.com/evenkeel/evenkeel/e2e/internal/iamtest"
 	"github.com/evenkeel/evenkeel/e2e/internal/tools"
 	"github.com/evenkeel/evenkeel/internal/sim"
 	"github.com/evenkeel/evenkeel/internal/sim/ekstest"
@@ -33,12 +33,14 @@ const (
 )
 
 // kubeFleet is a simulated group of outdated instances that are the Nodes of a real control plane.
-// Whatever the test, it fails if evenkeel terminates an instance whose Node is not drained.
+// Whatever the test, it fails if evenkeel terminates an instance whose Node is not drained,
+// or makes a call that `evenkeel iam-policy roll drain` does not allow.
 type kubeFleet struct {
 	t     testing.TB
 	plane *controlplane.ControlPlane
 	aws   *simtest.AWS
 	eks   *ekstest.EKS
+	iam   *iamtest.IAM
 	url   string
 	size  int
 	// patience ends a test that hangs. Nothing takes that long when it works, even on a busy machine.
@@ -54,13 +56,13 @@ func newKubeFleet(t testing.TB, plane *controlplane.ControlPlane, size int, edit
 	f.eks = ekstest.New(t, f.aws, simeks.Options{AccessDelay: -1})
 	f.aws.Outdated(kubeGroup, size, append(edits, func(spec *sim.GroupSpec) { spec.Max = size })...)
 	listener, _ := f.aws.Loopback(t)
-	f.url = listener.URL
+	f.url, f.iam = listener.URL, iamtest.Enforce(t, f.aws.World, "roll", "drain")
 	f.aws.Do(func(c *sim.Cloud) { c.BeforeCall(f.checkDrained) })
 
 	f.apply(kubeDocumentedRBAC(t) + "---\n{apiVersion: v1, kind: Namespace, metadata: {name: " + kubeNamespace + "}}")
 	t.Cleanup(func() {
 		f.kubectl("delete", "deployments,replicasets,daemonsets,statefulsets,pdb,pods,nodes", "--all", "--force", "--grace-period=0", "--wait=false")
-		f.kubectl("delete", "clusterrole,clusterrolebinding", "evenkeel")
+		f.kubectl("delete", "clusterrole,clusterrolebinding", "evenkeel", "--ignore-not-found")
 	})
 	plane.UseTokenWebhook(t, f.eks.Link(t, plane.Kubeconfig))
 	f.await("the nodes to take pods", func() bool {
@@ -75,12 +77,17 @@ func newKubeFleet(t testing.TB, plane *controlplane.ControlPlane, size int, edit
 // kubeDocumentedRBAC is the manifest that the manual gives. It is all the rights that evenkeel has in these tests.
 func kubeDocumentedRBAC(t testing.TB) string {
 	t.Helper()
-	page, err := os.ReadFile(filepath.Join(tools.Root(), "docs", "kubernetes.md"))
-	manifest := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindSubmatch(page)
-	if manifest == nil {
-		t.Fatalf("docs/kubernetes.md has no manifest: %v", err)
+	return example(t, "rbac", "drain.yaml")
+}
+
+// example returns a file under examples/.
+func example(t testing.TB, folder, name string) string {
+	t.Helper()
+	text, err := os.ReadFile(filepath.Join(tools.Root(), "examples", folder, name))
+	if err != nil {
+		t.Fatal(err)
 	}
-	return string(manifest[1])
+	return string(text)
 }
 
 // checkDrained asks the API server itself, at the moment of each termination.
@@ -245,11 +252,16 @@ func (f *kubeFleet) roll(flags ...string) *kubeRun {
 
 func (f *kubeFleet) run(command string, flags ...string) *kubeRun {
 	f.t.Helper()
+	return f.start(tools.Env(f.t, f.url), append([]string{command, kubeGroup, "--yes", "--poll=250ms"}, flags...))
+}
+
+func (f *kubeFleet) start(env, args []string) *kubeRun {
+	f.t.Helper()
 	r := &kubeRun{t: f.t, done: make(chan struct{})}
 	evenkeel := tools.Evenkeel(f.t)
 	ctx, cancel := context.WithTimeout(f.t.Context(), f.patience)
-	r.command = exec.CommandContext(ctx, evenkeel, append([]string{command, kubeGroup, "--yes", "--poll=250ms"}, flags...)...)
-	r.command.Env, r.command.Stdout, r.command.Stderr = tools.Env(f.t, f.url), r, r
+	r.command = exec.CommandContext(ctx, evenkeel, args...)
+	r.command.Env, r.command.Stdout, r.command.Stderr = env, r, r
 	f.must(r.command.Start())
 	go func() {
 		defer close(r.done)

@@ -25,7 +25,7 @@ func Dir() string {
 }
 
 func installed() []string {
-	return []string{filepath.Join(Dir(), "bin"), filepath.Join(Dir(), "conda", "bin")}
+	return []string{filepath.Join(Dir(), "bin"), filepath.Join(Dir(), "conda", "bin"), filepath.Join(Dir(), "terraform", "bin")}
 }
 
 // Path returns an installed tool, and fails the test if it is missing.
