@@ -12,19 +12,10 @@ import (
 	"github.com/evenkeel/evenkeel/e2e/internal/tools"
 )
 
-// simShell starts `evenkeel sim`, and returns a way to run a command line in a shell that has sourced its environment.
-func simShell(t *testing.T) func(line string) (string, error) {
+// serveSim runs `evenkeel sim` until the test ends, and returns the first line that it prints.
+func serveSim(t *testing.T, env []string, flags ...string) string {
 	t.Helper()
-	tools.Path(t, "aws")
-	// Only the sourced file may lead to the simulator.
-	var env []string
-	for _, pair := range tools.Env(t, "http://127.0.0.1:0") {
-		if !strings.HasPrefix(pair, "AWS_") || strings.HasPrefix(pair, "AWS_EC2_METADATA_DISABLED=") {
-			env = append(env, pair)
-		}
-	}
-	envFile := filepath.Join(t.TempDir(), "sim.env")
-	server := exec.Command(tools.Evenkeel(t), "sim", "--boot", "200ms", "--env-file", envFile)
+	server := exec.Command(tools.Evenkeel(t), append([]string{"sim", "--boot", "200ms"}, flags...)...)
 	server.Env = env
 	out, err := server.StdoutPipe()
 	if err != nil {
@@ -39,9 +30,26 @@ func simShell(t *testing.T) func(line string) (string, error) {
 			t.Errorf("the simulator ended with %v", err)
 		}
 	})
-	if _, err := bufio.NewReader(out).ReadString('\n'); err != nil {
+	line, err := bufio.NewReader(out).ReadString('\n')
+	if err != nil {
 		t.Fatalf("the simulator did not start: %v", err)
 	}
+	return line
+}
+
+// simShell starts `evenkeel sim`, and returns a way to run a command line in a shell that has sourced its environment.
+func simShell(t *testing.T) func(line string) (string, error) {
+	t.Helper()
+	tools.Path(t, "aws")
+	// Only the sourced file may lead to the simulator.
+	var env []string
+	for _, pair := range tools.Env(t, "http://127.0.0.1:0") {
+		if !strings.HasPrefix(pair, "AWS_") || strings.HasPrefix(pair, "AWS_EC2_METADATA_DISABLED=") {
+			env = append(env, pair)
+		}
+	}
+	envFile := filepath.Join(t.TempDir(), "sim.env")
+	serveSim(t, env, "--env-file", envFile)
 	return func(line string) (string, error) {
 		shell := exec.Command("sh", "-ec", `. "$0"; : "${AWS_ENDPOINT_URL:?}"; `+line, envFile)
 		shell.Env = append([]string{"AWS_PROFILE=production", "AWS_PAGER=", "AWS_DEFAULT_OUTPUT=text"}, env...)

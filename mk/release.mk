@@ -27,3 +27,6 @@ release: lint-tools
 	@git tag --points-at HEAD | grep -qxF $(GORELEASER_CURRENT_TAG) || \
 		{ echo "internal/version says $(SOURCE_VERSION), but HEAD has no tag $(GORELEASER_CURRENT_TAG)" >&2; exit 1; }
 	$(goreleaser)
+
+# A test installs from the archives.
+e2e-tools: lint-tools

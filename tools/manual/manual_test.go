@@ -82,13 +82,13 @@ func TestCheckMention(t *testing.T) {
 }
 
 func TestSteps(t *testing.T) {
-	const page = "# One\n\n1. Item\n\n   ```sh\n   cat > f <<'EOF'\n   a:\n     b # exits 9\n   EOF\n   check \\\n     --all   # exits 3: it found one\n   serve &\n   a | b > f # exits 1\n   ```\n"
+	const page = "# One\n\n1. Item\n\n   ```sh\n   cat > f <<'EOF'\n   a:\n     b # exits 9\n   EOF\n   check \\\n     --all   # exits 3: it found one\n   serve # serves until Ctrl-C\n   a | b > f # exits 1\n   ```\n"
 	steps, err := parsePage("a.md", []byte(page)).Blocks[0].Steps()
 	want := []Step{
-		{"cat >f <<'EOF'\na:\n  b # exits 9\nEOF", 6, 0},
-		{"check \\\n\t--all # exits 3: it found one", 10, 3},
-		{"serve &", 12, 0},
-		{"a | b >f # exits 1", 13, 1},
+		{"cat >f <<'EOF'\na:\n  b # exits 9\nEOF", 6, 0, false},
+		{"check \\\n\t--all # exits 3: it found one", 10, 3, false},
+		{"serve # serves until Ctrl-C", 12, 0, true},
+		{"a | b >f # exits 1", 13, 1, false},
 	}
 	if diff := cmp.Diff(want, steps); err != nil || diff != "" {
 		t.Error(err, diff)

@@ -16,6 +16,8 @@ type Step struct {
 	Line int
 	// ExitCode is 0 unless a comment after the command says "exits N".
 	ExitCode int
+	// Serves means that the comment says "serves until": the reader leaves it running, and goes on in another shell.
+	Serves bool
 }
 
 var exits = regexp.MustCompile(`^\s*exits (\d+)`)
@@ -34,6 +36,7 @@ func (b Block) Steps() ([]Step, error) {
 		}
 		step := Step{Text: strings.TrimSpace(text.String()), Line: b.Line + int(statement.Pos().Line()) - 1}
 		for _, comment := range statement.Comments {
+			step.Serves = step.Serves || strings.Contains(comment.Text, "serves until")
 			if match := exits.FindStringSubmatch(comment.Text); match != nil {
 				if step.ExitCode, err = strconv.Atoi(match[1]); err != nil {
 					return nil, err
@@ -50,6 +53,10 @@ func (b Block) Steps() ([]Step, error) {
 func Script(steps []Step) string {
 	script := "set -u -o pipefail\n"
 	for _, step := range steps {
+		if step.Serves {
+			// A server is ready once it has printed a line.
+			step.Text = "exec {server}< <(" + step.Text + "\n); read -r -u $server"
+		}
 		script += fmt.Sprintf(`echo "--- line %[1]d, ${SECONDS}s in"
 %[2]s
 step_exit_code=$?
