@@ -83,11 +83,7 @@ func kubeDocumentedRBAC(t testing.TB) string {
 // example returns a file under examples/.
 func example(t testing.TB, folder, name string) string {
 	t.Helper()
-	text, err := os.ReadFile(filepath.Join(tools.Root(), "examples", folder, name))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return string(text)
+	return readText(t, filepath.Join(tools.Root(), "examples", folder), name)
 }
 
 // checkDrained asks the API server itself, at the moment of each termination.

@@ -78,7 +78,7 @@ func runByCI(t *testing.T, step manual.Step) bool {
 	return match != nil && regexp.MustCompile(`for target in.* `+match[1]+`[ ;]`).MatchString(readText(t, tools.Root(), ".ci/run"))
 }
 
-func readText(t *testing.T, dir, name string) string {
+func readText(t testing.TB, dir, name string) string {
 	t.Helper()
 	text, err := os.ReadFile(filepath.Join(dir, name))
 	if err != nil {
@@ -117,6 +117,5 @@ func (r *reader) inProject() {
 func (r *reader) withCluster() {
 	plane := controlplane.Start(r.t, controlplane.Options{})
 	plane.UseTokenWebhook(r.t, r.withSim("--kubeconfig", plane.Kubeconfig)["EVENKEEL_SIM_WEBHOOK"])
-	r.prepare("install -D " + plane.Kubeconfig + " ~/.kube/config\nkubectl config rename-context test prod\n" +
-		"aws iam create-role --role-name deploy --assume-role-policy-document '{}'")
+	r.prepare("install -D " + plane.Kubeconfig + " ~/.kube/config\nkubectl config rename-context test prod")
 }
