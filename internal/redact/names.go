@@ -82,6 +82,7 @@ func byName(text string) string {
 		}
 		end := runEnd(text, i, "_.-")
 		if end == i {
+			secretVariable = secretVariable && !strings.HasPrefix(text[i:], "},{")
 			i++
 			if text[i-1] == '\\' && i < len(text) && text[i] == 'n' {
 				i++
