@@ -14,6 +14,9 @@ const (
 	SampleBadImage = "ami-0a1b2c3d4e5f60bad"
 )
 
+// AmazonLinuxParameter is one of the public parameters that AWS keeps in every account.
+const AmazonLinuxParameter = "/aws/service/ami-amazon-linux-latest/al2023-ami-kernel-default-x86_64"
+
 // AddSampleFleet adds the groups that `evenkeel sim` serves:
 //
 //   - web follows $Latest, and its 12 instances are a version behind.
@@ -21,6 +24,7 @@ const (
 //   - legacy runs the launch configuration legacy-v1. There is also a legacy-v2.
 func (c *Cloud) AddSampleFleet() error {
 	c.SetImage(SampleBadImage, ImageFault{NeverHealthy: true})
+	c.SetParameter(AmazonLinuxParameter, SampleOldImage)
 	c.SetAlarm(Alarm{Name: "web-5xx", State: AlarmOK, Reason: "Threshold not crossed"})
 	return errors.Join(
 		c.addSampleService("web", Latest, 12, SampleNewImage),

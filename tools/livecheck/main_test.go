@@ -30,7 +30,7 @@ func simulate(t *testing.T, readings sim.Readings, test func(*account)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		a := &account{AWS: simtest.New(t, sim.Options{Readings: readings}), t: t}
-		a.Do(func(c *sim.Cloud) { c.SetParameter(strings.TrimPrefix(defaultImage, "resolve:ssm:"), simtest.OldImage) })
+		a.Do(func(c *sim.Cloud) { c.SetParameter(sim.AmazonLinuxParameter, simtest.OldImage) })
 		a.Current("bystander", 1)
 		test(a)
 		a.Do(func(c *sim.Cloud) {

@@ -16,7 +16,7 @@ func newAutoScaling() *Query {
 		paged    = " MaxRecords NextToken"
 		settings = `DesiredCapacity LaunchConfigurationName LaunchTemplate MixedInstancesPolicy AvailabilityZones
 			VPCZoneIdentifier HealthCheckType HealthCheckGracePeriod DefaultInstanceWarmup InstanceMaintenancePolicy
-			NewInstancesProtectedFromScaleIn TerminationPolicies InstanceLifecyclePolicy DesiredCapacityType`
+			NewInstancesProtectedFromScaleIn TerminationPolicies InstanceLifecyclePolicy DesiredCapacityType AvailabilityZoneDistribution`
 	)
 	q := &Query{Prefix: "autoscaling", Version: "2011-01-01", Namespace: "http://autoscaling.amazonaws.com/doc/2011-01-01/"}
 

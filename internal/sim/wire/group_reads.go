@@ -55,6 +55,7 @@ func groupRecord(g sim.Group) types.AutoScalingGroup {
 		}),
 		TrafficSources: append(trafficSources("elbv2", g.TargetGroups), trafficSources("elb", g.LoadBalancers)...),
 	}
+	record.AvailabilityZoneDistribution = &types.AvailabilityZoneDistribution{CapacityDistributionStrategy: zoneStrategy}
 	record.LaunchTemplate, record.MixedInstancesPolicy = sourceRecord(g.Source)
 	if g.Warmup != nil {
 		record.DefaultInstanceWarmup = seconds(*g.Warmup)

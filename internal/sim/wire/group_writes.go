@@ -12,7 +12,11 @@ import (
 	"github.com/evenkeel/evenkeel/internal/sim"
 )
 
-const maxTagsPerCall = 25
+const (
+	maxTagsPerCall = 25
+	// zoneStrategy is AWS's default (API reference), and the only one that is modelled.
+	zoneStrategy = types.CapacityDistributionStrategyBalancedBestEffort
+)
 
 func createGroup(c *sim.Cloud, in *autoscaling.CreateAutoScalingGroupInput) (*autoscaling.CreateAutoScalingGroupOutput, error) {
 	var settings autoscaling.UpdateAutoScalingGroupInput
@@ -55,6 +59,9 @@ func updateGroup(c *sim.Cloud, in *autoscaling.UpdateAutoScalingGroupInput) (*au
 
 // applySettings keeps what is omitted. With no desired, moving min or max past it drags it along (API reference).
 func applySettings(spec *sim.GroupSpec, in *autoscaling.UpdateAutoScalingGroupInput) (err error) {
+	if sent := in.AvailabilityZoneDistribution; sent != nil && cmp.Or(sent.CapacityDistributionStrategy, zoneStrategy) != zoneStrategy {
+		return NotModelled("the zone distribution " + string(sent.CapacityDistributionStrategy))
+	}
 	if in.LaunchConfigurationName != nil || in.LaunchTemplate != nil || in.MixedInstancesPolicy != nil {
 		if spec.Source, err = sourceOf(spec.Source, in.LaunchConfigurationName, in.LaunchTemplate, in.MixedInstancesPolicy); err != nil {
 			return err
