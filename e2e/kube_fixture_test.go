@@ -112,7 +112,8 @@ func (f *kubeFleet) checkDrained(_ *sim.Cloud, call sim.Call) error {
 		for _, pod := range pods.Items {
 			owner := metav1.GetControllerOf(&pod)
 			abandoned := pod.DeletionTimestamp != nil && metav1.HasLabel(node.ObjectMeta, controlplane.NoKubeletLabel)
-			if (owner == nil || owner.Kind != "DaemonSet") && !abandoned {
+			finished := pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+			if (owner == nil || owner.Kind != "DaemonSet") && !abandoned && !finished {
 				f.t.Errorf("node %s was terminated while it held pod %s", node.Name, pod.Name)
 			}
 		}

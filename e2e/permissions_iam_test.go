@@ -60,10 +60,14 @@ func (w iamWorld) rollEveryWay(strategy string) {
 	const broken = "ami-00000000000000bad"
 	w.aws.SetImage(broken, sim.ImageFault{NeverHealthy: true})
 	w.aws.AddVersion("web", sim.Image(broken))
-	w.aws.Update("web", func(spec *sim.GroupSpec) { spec.HealthCheckType, spec.Grace = "ELB", time.Hour })
+	w.aws.Update("web", func(spec *sim.GroupSpec) {
+		spec.HealthCheckType, spec.Grace, spec.Warmup = "ELB", time.Hour, new(time.Duration)
+	})
 	w.wantText(w.roll(1, "web", "--no-drain", "--strategy", strategy, "--ready-timeout=1s"), "rolled back")
 	w.roll(1, "web", "--no-drain", "--strategy", strategy, "--timeout=1s")
 	w.evenkeel(0, "abort", "web", "--no-drain", "--rollback", "--yes", "--poll=50ms")
+	w.aws.SetImage(broken, sim.ImageFault{CannotLaunch: true})
+	w.wantText(w.roll(1, "web", "--no-drain", "--strategy", strategy), "rolled back")
 
 	stack := pulumitest.New(w, w.env).Program(rolloutProgram("noDrain: true", "strategy: "+strategy, "launchTemplate: {name: web, version: 1}"))
 	stack.Up().OK()
@@ -114,7 +118,8 @@ func (w iamWorld) addPrincipals() {
 func (w iamWorld) changeAccess() {
 	w.addPrincipals()
 	developer, viewer := w.eks.Role("developer"), w.eks.Role("viewer")
-	w.access(0, "add", developer, w.eks.User("guest"), "--policy=AmazonEKSViewPolicy", "--yes")
+	w.access(0, "add", w.eks.User("guest"), "--group=guests", "--yes")
+	w.access(0, "add", developer, "--policy=AmazonEKSViewPolicy", "--yes")
 	w.access(0, "add", developer, "--policy=", "--group=developers", "--yes")
 	w.access(1, "remove", simeks.NodeRoleARN, "--yes")
 	w.access(0, "remove", developer, "--yes")
@@ -125,6 +130,9 @@ func (w iamWorld) changeAccess() {
 	stack := pulumitest.New(w, w.env).Program(fmt.Sprintf("resources: {dev: {type: 'evenkeel:AccessMapping', properties: {clusterName: prod, principal: %q}}}", developer))
 	stack.Up("--skip-preview=false").OK()
 	stack.Destroy("--refresh").OK()
+
+	w.iam.Allow("access", "cluster")
+	w.clusterLife("authenticationMode: API_AND_CONFIG_MAP", "authenticationMode: API")
 }
 
 func (w iamWorld) migrateAccess() {
@@ -194,7 +202,8 @@ var iamStories = map[string]struct {
 		w.invoke("getKubeconfig", "{clusterName: prod}")
 	}},
 	"cluster": {nil, func(w iamWorld) {
-		w.clusterLife("version: '1.33', tags: {first: a}", "version: '1.34', tags: {second: a}, enabledClusterLogTypes: [audit], authenticationMode: API")
+		w.clusterLife("version: '1.33', tags: {first: a}, authenticationMode: CONFIG_MAP",
+			"version: '1.34', tags: {second: a}, enabledClusterLogTypes: [audit], authenticationMode: API_AND_CONFIG_MAP")
 	}},
 	"secrets-key": {[]string{"cluster"}, func(w iamWorld) {
 		w.clusterLife("", "encryptionConfigKeyArn: '"+sim.ARN("kms", "key/secrets")+"'")

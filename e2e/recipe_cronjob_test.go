@@ -60,8 +60,8 @@ func (k *cronKubelet) evicted() bool {
 // report dates the end in the past, which spares the test the Job controller's back-off.
 func (k *cronKubelet) report(phase corev1.PodPhase, exitCode int) {
 	k.t.Helper()
-	status := fmt.Sprintf(`{status: {phase: %s, containerStatuses: [{name: %s, image: "", imageID: "", ready: false, restartCount: 0, `+
-		`state: {terminated: {exitCode: %d, finishedAt: "2020-01-01T00:00:00Z"}}}]}}`, phase, k.pod.Spec.Containers[0].Name, exitCode)
+	status := fmt.Sprintf(`status: {phase: %s, containerStatuses: [{name: %s, image: "", imageID: "", ready: false, restartCount: 0, `+
+		`state: {terminated: {exitCode: %d, finishedAt: "2020-01-01T00:00:00Z"}}}]}`, phase, k.pod.Spec.Containers[0].Name, exitCode)
 	k.plane.Kubectl(k.t, "", "patch", "pod", k.pod.Name, "--namespace", cronNamespace, "--subresource=status", "--patch", status)
 }
 

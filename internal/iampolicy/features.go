@@ -31,7 +31,7 @@ func plus(shared []grant, own ...grant) []grant { return slices.Concat(shared, o
 
 var features = []Feature{
 	{"status", "status and getStatus, for Auto Scaling groups", []grant{readTemplates, readInstances}},
-	{"roll", "roll, abort and Rollout", plus(rolling, read.of("autoscaling:DescribePolicies", "autoscaling:DescribeScheduledActions"))},
+	{"roll", "roll, abort and Rollout", plus(rolling, read.of("autoscaling:DescribePolicies", "autoscaling:DescribeScalingActivities", "autoscaling:DescribeScheduledActions"))},
 	{"refresh", "the same with the refresh strategy", plus(rolling, changeGroups.of("autoscaling:CancelInstanceRefresh", "autoscaling:StartInstanceRefresh"))},
 	{"alarms", "with roll or refresh: CloudWatch alarms as gates", []grant{read.of("cloudwatch:DescribeAlarms")}},
 	{"warm-pool", "with roll: a group that has a warm pool", []grant{endWarmInstances}},
@@ -49,7 +49,7 @@ var features = []Feature{
 	)},
 
 	{"access-read", "access list and access check", readingAccess},
-	{"access", "access add, remove and apply, AccessMapping, and a Cluster's mappings", plus(readingAccess,
+	{"access", "access add, remove and apply, AccessMapping, and a Cluster's mappings and its switch to API mode", plus(readingAccess,
 		addingEntries, changeEKS.of("eks:DisassociateAccessPolicy", "eks:UpdateAccessEntry"), unmarkEntries, impliedPassToEKS,
 	)},
 	{"access-migrate", "access migrate", []grant{

@@ -24,12 +24,9 @@ func present(key string) Condition { return when("Null", key, "false") }
 var (
 	read = grant{sid: "Read"}
 
-	readTemplates = read.of("autoscaling:DescribeAutoScalingGroups", "ec2:DescribeLaunchTemplateVersions")
-	readInstances = read.of("autoscaling:DescribeLaunchConfigurations", "autoscaling:DescribeWarmPool", "ec2:DescribeInstances")
-	readProgress  = read.of(
-		"autoscaling:DescribeInstanceRefreshes", "autoscaling:DescribeScalingActivities",
-		"elasticloadbalancing:DescribeInstanceHealth", "elasticloadbalancing:DescribeTargetHealth",
-	)
+	readTemplates  = read.of("autoscaling:DescribeAutoScalingGroups", "ec2:DescribeLaunchTemplateVersions")
+	readInstances  = read.of("autoscaling:DescribeLaunchConfigurations", "autoscaling:DescribeWarmPool", "ec2:DescribeInstances")
+	readProgress   = read.of("autoscaling:DescribeInstanceRefreshes", "elasticloadbalancing:DescribeInstanceHealth", "elasticloadbalancing:DescribeTargetHealth")
 	readCluster    = read.of("eks:DescribeCluster")
 	readNodeGroups = read.of("eks:DescribeNodegroup", "eks:ListNodegroups")
 	readUpdate     = read.of("eks:DescribeUpdate")

@@ -97,7 +97,8 @@ func printed(t testing.TB, args []string) []statement {
 
 func (iam *IAM) judge(c *sim.Cloud, call sim.Call) error {
 	// GetCallerIdentity needs no permission, and a role's trust policy is enough for AssumeRole.
-	if strings.HasPrefix(call.Action, "sts:") {
+	// The stand-in API server logs its requests too, and those are RBAC's to judge.
+	if strings.HasPrefix(call.Action, "sts:") || strings.HasPrefix(call.Action, "kubernetes:") {
 		return nil
 	}
 	allowed, request := false, requestOf(c, call)
