@@ -81,7 +81,7 @@ func (r *resolver) resolve(node *yaml.Node) (*yaml.Node, error) {
 		texts, err := r.texts(arguments)
 		return scalar(strconv.FormatBool(holds(name, texts))), err
 	}
-	return nil, fmt.Errorf("Fn::%s cannot be worked out from the template", name)
+	return nil, fmt.Errorf("the function Fn::%s cannot be worked out from the template", name)
 }
 
 func holds(function string, operands []string) bool {
