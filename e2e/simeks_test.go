@@ -76,14 +76,14 @@ func simeksServe(t *testing.T, args ...string) (exported map[string]string, stop
 
 // simeksShell returns a function that runs a command line against a simulator, and gives its output with white space folded.
 func simeksShell(t *testing.T, exported map[string]string) func(line string) string {
-	environment := tools.Env(t, exported["AWS_ENDPOINT_URL"])
+	environment := append(tools.Env(t, exported["AWS_ENDPOINT_URL"]), "AWS_DEFAULT_OUTPUT=text")
 	for name, value := range exported {
 		environment = append(environment, name+"="+value)
 	}
 	return func(line string) string {
 		words := strings.Fields(line)
 		command := exec.Command(tools.Path(t, words[0]), words[1:]...)
-		command.Env = append(environment, "AWS_DEFAULT_OUTPUT=text")
+		command.Env = environment
 		output, _ := command.CombinedOutput()
 		return string(bytes.Join(bytes.Fields(output), []byte(" ")))
 	}

@@ -67,6 +67,8 @@ type Tuning struct {
 	Logger *slog.Logger
 	// ClusterTransport replaces the network for EKS clusters' API servers. It is nil outside tests and the demo.
 	ClusterTransport http.RoundTripper
+	// Backoff replaces the SDK's waits between attempts, whose jitter cannot be seeded. It is nil outside tests.
+	Backoff retry.BackoffDelayer
 }
 
 // Session is the set of clients for one account and region. It is safe for concurrent use.
@@ -129,6 +131,7 @@ func New(cfg aws.Config, tuning Tuning) *Session {
 		return retry.NewStandard(func(options *retry.StandardOptions) {
 			options.MaxAttempts = maxAttempts
 			options.MaxBackoff = maxBackoff
+			options.Backoff = tuning.Backoff
 			// The retry quota would turn a long spell of throttling into errors of its own.
 			options.RateLimiter = ratelimit.None
 		})

@@ -18,6 +18,7 @@ type referee struct {
 	owner, lowest, highest int
 	ownerMin, ownerMax     int
 	ownerWritten           int
+	ownerWroteAt           time.Time
 	// disturbedAt is the last outside event that reads may not show yet.
 	disturbedAt time.Time
 	// raced means that the owner wrote so shortly before us that no look could have shown it.
@@ -86,6 +87,7 @@ func (r *referee) ownerWrites(c *sim.Cloud, before sim.Group, edit func(*sim.Gro
 	r.owner = min(r.owner, after.Desired)
 	r.lowest, r.highest = min(r.lowest, r.owner), max(r.highest, r.owner)
 	r.ownerWritten++
+	r.ownerWroteAt = c.Now()
 	// While a write of ours is unconfirmed, nothing can tell it from the owner's making it, or undoing it exactly.
 	held := after.Tags["evenkeel:held"]
 	r.raced = r.raced || strings.Contains(held, "unconfirmed") && strings.Contains(held, fmt.Sprintf("=%d/%d/%d ", after.Min, after.Desired, after.Max))
@@ -114,6 +116,10 @@ func (r *referee) floor() int {
 func (r *referee) judgeWrite(c *sim.Cloud, call sim.Call) {
 	after, _ := c.Group(group)
 	if r.ownerWritten > 0 && !r.isCalm(c) && (after.Desired != r.before.Desired || after.Min != r.before.Min || after.Max != r.before.Max) {
+		r.raced = true
+	}
+	// Setting desired to what the owner has just set changes nothing, and overwrites the owner's write all the same.
+	if r.ownerWritten > 0 && call.Params.Has("DesiredCapacity") && c.Now().Sub(r.ownerWroteAt) <= r.blindSpot() {
 		r.raced = true
 	}
 	taken := 0

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"pgregory.net/rapid"
 
 	"github.com/evenkeel/evenkeel/internal/asg"
@@ -269,6 +271,18 @@ func (tr *trial) befall(c *sim.Cloud, m mishap) {
 	}
 }
 
+// seededBackoff waits as the SDK does, but a seed and the moment decide the jitter, so that a scenario replays.
+type seededBackoff uint64
+
+func (seed seededBackoff) BackoffDelay(attempt int, err error) (time.Duration, error) {
+	base := 50 * time.Millisecond
+	if retry.IsErrorThrottles(retry.DefaultThrottles).IsErrorThrottle(err).Bool() {
+		base = time.Second
+	}
+	jitter := rand.New(rand.NewPCG(uint64(seed), uint64(time.Now().UnixNano())))
+	return time.Duration(jitter.Int64N(int64(min(base<<(attempt-1), 4*time.Second)))), nil
+}
+
 // run is one process. It reports whether it was killed.
 func (tr *trial) run(takeOver bool) (killed bool) {
 	ctx, kill := context.WithTimeout(context.Background(), 2*time.Hour)
@@ -281,7 +295,7 @@ func (tr *trial) run(takeOver bool) (killed bool) {
 
 	job := rollout.Job{Group: group, Intent: tr.intent, Policy: tr.Policy, Runner: name}
 	job.Policy.TakeOver = takeOver
-	job.Ports.Cloud = asg.Open(awsapi.New(tr.aws.ConfigAs(name), awsapi.Tuning{}), group, asg.Options{Health: true, Recheck: 2 * time.Minute})
+	job.Ports.Cloud = asg.Open(awsapi.New(tr.aws.ConfigAs(name), awsapi.Tuning{Backoff: seededBackoff(tr.Seed)}), group, asg.Options{Health: true, Recheck: 2 * time.Minute})
 	if tr.Rival == blindRival {
 		job.Ports.Cloud = privateLease{job.Ports.Cloud, "lease of " + name}
 	}
