@@ -3,6 +3,7 @@ package rollout_test
 import (
 	"flag"
 	"fmt"
+	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -28,6 +29,21 @@ func TestRandomRolls(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) { s.play(t) })
 		})
 	}
+}
+
+// The runner that gives way has already surged, and the other overwrites the journal that said so.
+func TestSurgeOfAnOverlappingRunnerIsReported(t *testing.T) {
+	s := scenario{
+		Seed: 14295440, Sizes: rollout.Sizes{Min: 3, Desired: 10, Max: 12}, Balanced: true, Pinned: true, Policy: testPolicy(),
+		Faults: sim.Faults{Lag: 9 * time.Second, Throttle: 0.3, LoseReplies: 0.1}, Reaction: 7 * time.Second,
+		Rival: takingOverRival, RivalAt: time.Second,
+	}
+	synctest.Test(t, func(t *testing.T) {
+		const want = "min/desired/max went from 3/10/12 to 10/13/13 as this run began: that may be the surge of another runner, and is kept"
+		if warnings := s.play(t).warnings; !slices.Contains(warnings, want) {
+			t.Errorf("the warnings are %q, want %q", warnings, want)
+		}
+	})
 }
 
 func TestKillAfterEveryWrite(t *testing.T) {

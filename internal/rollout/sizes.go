@@ -84,6 +84,9 @@ func (p *planner) journalVictims() map[string]bool {
 func (p *planner) adopt(seen Sizes) {
 	j := &p.journal
 	surge := j.Surge()
+	if p.mayBeRivalsSurge(seen) {
+		p.tell(EventWarning, fmt.Sprintf("min/desired/max went from %s to %s as this run began: that may be the surge of another runner, and is kept", j.Held, seen))
+	}
 	if seen.Min != j.Held.Min {
 		j.Owner.Min = seen.Min
 	}
@@ -95,6 +98,13 @@ func (p *planner) adopt(seen Sizes) {
 	p.tell(EventInfo, fmt.Sprintf("somebody changed min/desired/max from %s to %s: the owner's size is now %d", j.Held, seen, j.Owner.Desired))
 	j.Before, j.Held, j.ResizedAt = j.Held, seen, p.now
 	j.Shaved += surge - j.Surge()
+}
+
+// mayBeRivalsSurge reports a rise that came before our own surge, while an earlier claim could still act.
+// Our journal has overwritten that runner's, so nothing tells its write from the owner's.
+func (p *planner) mayBeRivalsSurge(seen Sizes) bool {
+	aboutToSurge := p.journal.Surge() == 0 && p.policy.Surge.Value > 0
+	return aboutToSurge && seen.Desired > p.journal.Held.Desired && !p.lasted(p.memory.begun, 2*p.policy.settle())
 }
 
 // announce records sizes that the next action will bring about.
