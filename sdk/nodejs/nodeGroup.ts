@@ -348,7 +348,7 @@ export interface NodeGroupArgs {
      */
     poll?: pulumi.Input<string | undefined>;
     /**
-     * The release of EKS's image. Without it the group takes the newest at creation and when version changes. Leave it out with a custom image.
+     * The release of EKS's image. Without it the group takes the newest at first and when the Kubernetes version changes. Leave it out with a custom image.
      */
     releaseVersion?: pulumi.Input<string | undefined>;
     /**

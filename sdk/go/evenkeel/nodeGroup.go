@@ -182,7 +182,7 @@ type nodeGroupArgs struct {
 	NodeRoleArn string `pulumi:"nodeRoleArn"`
 	// The longest wait between two looks. Defaults to `5s`.
 	Poll *string `pulumi:"poll"`
-	// The release of EKS's image. Without it the group takes the newest at creation and when version changes. Leave it out with a custom image.
+	// The release of EKS's image. Without it the group takes the newest at first and when the Kubernetes version changes. Leave it out with a custom image.
 	ReleaseVersion *string `pulumi:"releaseVersion"`
 	// SSH access, for a group with neither launch nor launchTemplate. A change replaces the group.
 	RemoteAccess *NodeGroupRemoteAccess `pulumi:"remoteAccess"`
@@ -236,7 +236,7 @@ type NodeGroupArgs struct {
 	NodeRoleArn pulumi.StringInput
 	// The longest wait between two looks. Defaults to `5s`.
 	Poll pulumi.StringPtrInput
-	// The release of EKS's image. Without it the group takes the newest at creation and when version changes. Leave it out with a custom image.
+	// The release of EKS's image. Without it the group takes the newest at first and when the Kubernetes version changes. Leave it out with a custom image.
 	ReleaseVersion pulumi.StringPtrInput
 	// SSH access, for a group with neither launch nor launchTemplate. A change replaces the group.
 	RemoteAccess NodeGroupRemoteAccessPtrInput

@@ -68,7 +68,7 @@ class NodeGroupArgs:
         :param pulumi.Input[_builtins.str] name: The group's name. Leave it out: under a fixed name a replacement cannot be created first, and is refused.
         :param pulumi.Input[_builtins.bool] no_drain: In a replacement, delete the old group without first moving its pods within their budgets.
         :param pulumi.Input[_builtins.str] poll: The longest wait between two looks. Defaults to `5s`.
-        :param pulumi.Input[_builtins.str] release_version: The release of EKS's image. Without it the group takes the newest at creation and when version changes. Leave it out with a custom image.
+        :param pulumi.Input[_builtins.str] release_version: The release of EKS's image. Without it the group takes the newest at first and when the Kubernetes version changes. Leave it out with a custom image.
         :param pulumi.Input['NodeGroupRemoteAccessArgs'] remote_access: SSH access, for a group with neither launch nor launchTemplate. A change replaces the group.
         :param pulumi.Input['NodeGroupScalingArgs'] scaling: The group's sizes. Without it no size is ever sent.
         :param pulumi.Input[Mapping[str, pulumi.Input[_builtins.str]]] tags: Tags for the node group itself. They do not reach the instances: launch.instanceTags does.
@@ -344,7 +344,7 @@ class NodeGroupArgs:
     @pulumi.getter(name="releaseVersion")
     def release_version(self) -> pulumi.Input[Optional[_builtins.str]]:
         """
-        The release of EKS's image. Without it the group takes the newest at creation and when version changes. Leave it out with a custom image.
+        The release of EKS's image. Without it the group takes the newest at first and when the Kubernetes version changes. Leave it out with a custom image.
         """
         return pulumi.get(self, "release_version")
 
@@ -497,7 +497,7 @@ class NodeGroup(pulumi.CustomResource):
         :param pulumi.Input[_builtins.bool] no_drain: In a replacement, delete the old group without first moving its pods within their budgets.
         :param pulumi.Input[_builtins.str] node_role_arn: The nodes' IAM role. A change replaces the group.
         :param pulumi.Input[_builtins.str] poll: The longest wait between two looks. Defaults to `5s`.
-        :param pulumi.Input[_builtins.str] release_version: The release of EKS's image. Without it the group takes the newest at creation and when version changes. Leave it out with a custom image.
+        :param pulumi.Input[_builtins.str] release_version: The release of EKS's image. Without it the group takes the newest at first and when the Kubernetes version changes. Leave it out with a custom image.
         :param pulumi.Input[Union['NodeGroupRemoteAccessArgs', 'NodeGroupRemoteAccessArgsDict', 'outputs.NodeGroupRemoteAccess']] remote_access: SSH access, for a group with neither launch nor launchTemplate. A change replaces the group.
         :param pulumi.Input[Union['NodeGroupScalingArgs', 'NodeGroupScalingArgsDict', 'outputs.NodeGroupScaling']] scaling: The group's sizes. Without it no size is ever sent.
         :param pulumi.Input[Sequence[pulumi.Input[_builtins.str]]] subnet_ids: The nodes' subnets. A change replaces the group.
