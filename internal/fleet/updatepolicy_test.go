@@ -55,7 +55,7 @@ func TestMaxBatchSizeIsTheSurge(t *testing.T) {
 
 func TestAGivenSettingWinsOverThePolicyAndADefaultDoesNot(t *testing.T) {
 	underPolicy(t, "MaxBatchSize: !ImportValue batch\nPauseTime: PT1M", func(w *world) {
-		w.refuses("MaxBatchSize cannot be resolved: Fn::ImportValue")
+		w.refuses("MaxBatchSize cannot be resolved: the function Fn::ImportValue")
 		w.request.Policy.Surge, w.request.Given = units(2), []string{"surge"}
 		w.wantText(w.plan().UpdatePolicy, "the surge that you gave wins", "bake 1m0s")
 		w.ends(rollout.Done)
