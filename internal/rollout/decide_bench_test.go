@@ -1,6 +1,7 @@
 package rollout
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"testing"
@@ -25,28 +26,40 @@ func midRoll(size int) (Snapshot, State) {
 	return snapshot, State{Journal: Journal{Course: Forward, Size: size, Owner: Sizes{Desired: size, Max: held.Max}, Held: held, Back: Target{old}}}
 }
 
-// BenchmarkDecide times one decision, the best of several, at each size. From 1,000 to 10,000 instances
-// n log n grows 13.3 times and n squared 100 times. Half as much again is allowed for the caches.
-func BenchmarkDecide(b *testing.B) {
-	best := map[int]time.Duration{}
-	for b.Loop() {
-		for _, size := range []int{20, 100, 1000, 10000} {
-			snapshot, state := midRoll(size)
-			best[size] = time.Hour
-			for range 30 {
-				began := time.Now()
-				decision := Decide(snapshot, state, Intent{}, DefaultPolicy(), began)
-				best[size] = min(best[size], time.Since(began))
-				if _, terminates := decision.Actions[0].(Terminate); !terminates {
-					b.Fatalf("the decision was %+v", decision.Actions)
-				}
-			}
-			b.ReportMetric(float64(best[size].Microseconds()), fmt.Sprintf("µs@%d", size))
+// timeDecision gives the mean over as many decisions as add up to 100,000 instances. Every size so makes
+// the same garbage and pays for collecting it: one small decision alone would end before a collection.
+func timeDecision(b *testing.B, size int) time.Duration {
+	b.Helper()
+	snapshot, state := midRoll(size)
+	decisions, began := 100_000/size, time.Now()
+	for range decisions {
+		decision := Decide(snapshot, state, Intent{}, DefaultPolicy(), began)
+		if _, terminates := decision.Actions[0].(Terminate); !terminates {
+			b.Fatalf("the decision was %+v", decision.Actions)
 		}
 	}
-	growth := best[10000].Seconds() / best[1000].Seconds()
-	b.ReportMetric(growth, "x-growth")
-	if limit := 1.5 * 10 * math.Log(10000) / math.Log(1000); growth > limit {
-		b.Errorf("ten times the instances take %.1f times as long, over %.1f", growth, limit)
+	return time.Since(began) / time.Duration(decisions)
+}
+
+// BenchmarkDecide holds each step in size to n log n. The sizes take turns, so that a busy spell slows them alike.
+func BenchmarkDecide(b *testing.B) {
+	sizes, best := []int{20, 100, 1000, 10000}, map[int]time.Duration{}
+	for b.Loop() {
+		for range 10 {
+			for _, size := range sizes {
+				best[size] = min(timeDecision(b, size), cmp.Or(best[size], time.Hour))
+			}
+		}
+	}
+	nLogN := func(n int) float64 { return float64(n) * math.Log(float64(n)) }
+	for i, size := range sizes {
+		b.ReportMetric(float64(best[size].Microseconds()), fmt.Sprintf("µs@%d", size))
+		if i == 0 {
+			continue
+		}
+		smaller := sizes[i-1]
+		if growth, limit := best[size].Seconds()/best[smaller].Seconds(), nLogN(size)/nLogN(smaller); growth > limit {
+			b.Errorf("%d instances take %.1f times as long as %d, where n log n gives %.1f", size, growth, smaller, limit)
+		}
 	}
 }
