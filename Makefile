@@ -1,8 +1,6 @@
 # Nothing here needs cgo, and one setting keeps one build cache.
 export CGO_ENABLED ?= 0
 export AWS_EC2_METADATA_DISABLED := true
-# Tools are cached outside the checkout.
-export EVENKEEL_TOOLS ?= $(HOME)/.cache/evenkeel
 
 .PHONY: build test race bench bench-e2e picture
 build:
@@ -24,4 +22,5 @@ bench-e2e: e2e-tools
 picture: build
 	tools/picture.sh
 
-include $(wildcard mk/*.mk)
+# The others use what tools.mk defines.
+include mk/tools.mk $(filter-out mk/tools.mk,$(wildcard mk/*.mk))

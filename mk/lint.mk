@@ -6,15 +6,19 @@ MODULES := $(patsubst %/go.mod,%,$(wildcard ./go.mod */go.mod tools/*/go.mod exa
 SOURCE_MODULES = $(foreach module,$(MODULES),$(if $(shell find $(module) -name '*.go' -not -path '*/node_modules/*' | head -n 1),$(module)))
 
 .PHONY: lint lint-release lint-tools vet tidy-check
-lint-tools:
-	@test -x $(LINT_BIN)/golangci-lint -a -x $(LINT_BIN)/goreleaser -a -x $(LINT_BIN)/tofu -a -x $(LINT_BIN)/actionlint || \
-		micromamba create --yes --quiet --prefix $(EVENKEEL_TOOLS)/lint --override-channels --channel conda-forge $(LINT_PACKAGES)
+lint-tools: $(EVENKEEL_TOOLS)/lint/installed
+
+$(EVENKEEL_TOOLS)/lint/installed: $(call conda_pin,lint,$(LINT_PACKAGES))
+	$(call conda_install,$(LINT_PACKAGES))
 
 # The empty flags keep the result from depending on what else is on the PATH.
 lint-release: lint-tools
 	$(LINT_BIN)/actionlint -shellcheck= -pyflakes= .github/workflows/*.yml
 	$(LINT_BIN)/goreleaser check
 
+# golangci-lint finds cached findings by a file's content, but they hold its absolute path. With a shared cache it would
+# look for the nolint comments in another checkout, which may have changed or gone.
+lint: export GOLANGCI_LINT_CACHE := $(EVENKEEL_TOOLS)/lint-cache/$(call checksum,pwd)
 lint: lint-tools lint-release
 	@for module in $(SOURCE_MODULES); do \
 		echo "golangci-lint in $$module"; \

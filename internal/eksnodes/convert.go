@@ -32,7 +32,7 @@ func size(n *int) *int32 {
 	if n == nil {
 		return nil
 	}
-	return new(int32(min(*n, math.MaxInt32))) //nolint:gosec // capped, and sizes are never negative
+	return new(int32(min(*n, math.MaxInt32)))
 }
 
 func groupFrom(described *ekstypes.Nodegroup) nodegroup.Group {
