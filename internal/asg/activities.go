@@ -20,17 +20,18 @@ import (
 
 // AWS gives the reason for an activity only as prose.
 var (
-	passingCause   = regexp.MustCompile(`(?i)capacity|request ?limit|internal ?error|spot request price|unavailable`)
-	blamelessCause = regexp.MustCompile(`(?i)spot|rebalanc|to balance|user request|difference between desired and actual capacity, shrinking|selected for termination|instance lifetime|instance refresh`)
-	capacityChange = regexp.MustCompile(`At \S+ (.+?),? (?:changing|shrinking) the (?:desired )?capacity from (\d+) to (\d+)`)
-	instanceID     = regexp.MustCompile(`\bi-[0-9a-f]+\b`)
+	passingCause    = regexp.MustCompile(`(?i)capacity|request ?limit|internal ?error|spot request price|unavailable`)
+	blamelessCause  = regexp.MustCompile(`(?i)spot|rebalanc|to balance|user request|difference between desired and actual capacity, shrinking|selected for termination|instance lifetime|instance refresh`)
+	leavesSlotCause = regexp.MustCompile(`(?i)health.check|status check|spot|rebalance recommendation|in response to a user request\.`)
+	capacityChange  = regexp.MustCompile(`At \S+ (.+?),? (?:changing|shrinking) the (?:desired )?capacity from (\d+) to (\d+)`)
+	instanceID      = regexp.MustCompile(`\bi-[0-9a-f]+\b`)
 )
 
 // mostActivityPages bounds the search for a departure in a history that goes back six weeks.
 const mostActivityPages = 30
 
 func (g *Group) addActivities(ctx context.Context, want rollout.Want, snapshot *rollout.Snapshot) error {
-	if want.LaunchFailuresSince.IsZero() && len(want.Departed) == 0 && !want.LastScaler {
+	if want.LaunchFailuresSince.IsZero() && len(want.Departed) == 0 && want.RaisedSince.IsZero() && !want.LastScaler {
 		return nil
 	}
 	sought := map[string]bool{}
@@ -39,7 +40,8 @@ func (g *Group) addActivities(ctx context.Context, want rollout.Want, snapshot *
 	}
 	snapshot.Departures = map[string]rollout.Departure{}
 	pages := autoscaling.NewDescribeScalingActivitiesPaginator(g.session.AutoScaling, &autoscaling.DescribeScalingActivitiesInput{AutoScalingGroupName: &g.name})
-	for n := 0; pages.HasMorePages() && (n == 0 || len(sought) > 0 && n < mostActivityPages); n++ {
+	seeksRaise := !want.RaisedSince.IsZero()
+	for n := 0; pages.HasMorePages() && (n == 0 || (len(sought) > 0 || seeksRaise) && n < mostActivityPages); n++ {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
 			return awsapi.Explain(err)
@@ -58,9 +60,18 @@ func (g *Group) addActivities(ctx context.Context, want rollout.Want, snapshot *
 					delete(sought, id)
 				}
 			}
-			snapshot.LastScaler = cmp.Or(snapshot.LastScaler, scaler(activity))
+			who, change := capacityChangeIn(activity)
+			if change < 0 {
+				snapshot.LastScaler = cmp.Or(snapshot.LastScaler, who)
+			}
+			// Activities in progress are listed first, so only an ended one shows that the rest are older.
+			recent := !aws.ToTime(activity.StartTime).Before(want.RaisedSince)
+			snapshot.Raised = snapshot.Raised || seeksRaise && recent && change > 0
+			seeksRaise = seeksRaise && (recent || activity.EndTime == nil)
 		}
 	}
+	// A search that was cut short rules nothing out.
+	snapshot.Raised = snapshot.Raised || seeksRaise && pages.HasMorePages()
 	return g.excuseSpotReclaims(ctx, want.Departed, snapshot.Departures)
 }
 
@@ -85,7 +96,8 @@ func launchFailure(activity types.Activity, since time.Time) (rollout.LaunchFail
 func departure(activity types.Activity) (rollout.Departure, bool) {
 	if isLaunch(activity) {
 		reason := aws.ToString(activity.StatusMessage)
-		return rollout.Departure{Reason: reason, Blameless: strings.Contains(strings.ToLower(reason), "cancelled due to")}, didFail(activity)
+		cancelled := strings.Contains(strings.ToLower(reason), "cancelled due to")
+		return rollout.Departure{Reason: reason, Blameless: cancelled, LeftSlot: !cancelled}, didFail(activity)
 	}
 	description := aws.ToString(activity.Description)
 	if !slices.ContainsFunc([]string{"Terminating", "Detaching", "Moving EC2 instance to Standby", "Moving EC2 instance to warm pool"},
@@ -93,7 +105,7 @@ func departure(activity types.Activity) (rollout.Departure, bool) {
 		return rollout.Departure{}, false
 	}
 	cause := aws.ToString(activity.Cause)
-	return rollout.Departure{Reason: cause, Blameless: blamelessCause.MatchString(cause)}, true
+	return rollout.Departure{Reason: cause, Blameless: blamelessCause.MatchString(cause), LeftSlot: leavesSlotCause.MatchString(cause)}, true
 }
 
 // excuseSpotReclaims asks EC2, because to Auto Scaling a reclaim can look like any failed health check.
@@ -101,21 +113,19 @@ func (g *Group) excuseSpotReclaims(ctx context.Context, ids []string, departures
 	suspects := slices.DeleteFunc(slices.Clone(ids), func(id string) bool { return departures[id].Blameless })
 	return EachInstance(ctx, g.session, suspects, func(instance ec2types.Instance) {
 		if reason := instance.StateReason; reason != nil && strings.HasPrefix(aws.ToString(reason.Code), "Server.SpotInstance") {
-			departures[aws.ToString(instance.InstanceId)] = rollout.Departure{Reason: "EC2 reclaimed the Spot instance", Blameless: true}
+			id := aws.ToString(instance.InstanceId)
+			departures[id] = rollout.Departure{Reason: "EC2 reclaimed the Spot instance", Blameless: true, LeftSlot: departures[id].LeftSlot}
 		}
 	})
 }
 
-// scaler names who lowered the desired capacity in this activity, if anybody did.
-func scaler(activity types.Activity) string {
+// capacityChangeIn returns who changed the desired capacity in this activity, and by how much.
+func capacityChangeIn(activity types.Activity) (who string, change int) {
 	match := capacityChange.FindStringSubmatch(aws.ToString(activity.Cause))
 	if match == nil {
-		return ""
+		return "", 0
 	}
 	from, _ := strconv.Atoi(match[2]) // the pattern allows only digits
 	to, _ := strconv.Atoi(match[3])
-	if to >= from {
-		return ""
-	}
-	return match[1]
+	return match[1], to - from
 }

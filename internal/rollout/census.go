@@ -109,7 +109,7 @@ func (p *planner) takeCensus() {
 				p.memory.bornOutdated++
 			}
 		}
-		r.lastSeen = p.clock
+		r.lastSeen, r.weight = p.clock, instance.Weight
 		if instance.isCapacity() && !r.condemnedAt.IsZero() && !p.recently(r.condemnedAt) {
 			p.journal.spare(&r)
 		}
@@ -136,8 +136,9 @@ func (p *planner) takeCensus() {
 		records[instance.ID] = r
 	}
 	for id, r := range previous {
+		mayExplainSizes := p.journal.Unconfirmed && !r.condemnedAt.IsZero()
 		// A lagging read may list it again, so its record is kept for a while.
-		if _, listed := records[id]; !listed && (r.watched || p.recently(r.lastSeen)) {
+		if _, listed := records[id]; !listed && (r.watched || p.recently(r.lastSeen) || mayExplainSizes) {
 			records[id] = r
 			if r.watched {
 				p.census.departed = append(p.census.departed, id)

@@ -41,6 +41,8 @@ type Want struct {
 	LaunchFailuresSince time.Time
 	// Departed are instances whose reason for leaving is wanted.
 	Departed []string
+	// RaisedSince asks whether anybody has raised the desired capacity, unless it is zero.
+	RaisedSince time.Time
 	// LastScaler asks who last lowered the desired capacity.
 	LastScaler bool
 }

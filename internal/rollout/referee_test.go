@@ -196,6 +196,9 @@ func (r *referee) judgeEnd(end sim.Group) {
 	case !good && done && tr.Sizes.Desired > 0 && r.lowest > 0 && len(tr.Mishaps) == 0:
 		r.foul("a bad image ended %v", tr.outcomes)
 	case !good && len(tr.Mishaps) == 0 && tr.Sizes.Desired > 0 && tr.Policy.OnFailure == rollout.FailureRollback && tr.Rival == noRival:
+		if !slices.Equal(tr.outcomes, []rollout.Outcome{rollout.RolledBack}) {
+			r.foul("a rollback to a good image ended %v", tr.outcomes)
+		}
 		if images[simtest.NewImage] > 0 || end.Serving < r.owner || end.Source.Template.Version != "1" || end.Tags["evenkeel:abandoned"] == "" {
 			r.foul("a rollback left %v, %d serving, version %s and tags %v", images, end.Serving, end.Source.Template.Version, end.Tags)
 		}

@@ -30,6 +30,8 @@ type scenario struct {
 	Sizes    rollout.Sizes
 	Weights  []int
 	Balanced bool
+	// ChecksBalancer groups replace the instances that their balancer finds unhealthy.
+	ChecksBalancer bool
 	// Pinned groups are pointed at the new version by the roll. The others follow $Latest.
 	Pinned    bool
 	Suspended []sim.Process
@@ -132,6 +134,7 @@ func drawScenario(t *rapid.T) scenario {
 		s.Cluster = &clusterSpec{Pods: rapid.IntRange(0, 3).Draw(t, "pods"), Guarded: rapid.IntRange(0, 2).Draw(t, "guarded"), BlockedFor: seconds(t, "blocked", 100), DownAt: seconds(t, "down at", 200), DownFor: seconds(t, "down for", 90)}
 		s.Cluster.Ailing = rapid.Bool().Draw(t, "ailing")
 	}
+	s.ChecksBalancer = s.Balanced && rapid.Bool().Draw(t, "checks the balancer")
 	return s
 }
 
@@ -179,6 +182,9 @@ func (s scenario) setUp(t simtest.T) *trial {
 	aws := simtest.New(t, sim.Options{Seed: s.Seed, BootMin: 15 * time.Second, BootMax: 30 * time.Second, ScalingDelay: s.Reaction, Readings: s.Readings, NoCallLog: true})
 	edits := []func(*sim.GroupSpec){func(spec *sim.GroupSpec) {
 		spec.Min, spec.Max, spec.Suspended = s.Sizes.Min, s.Sizes.Max, slices.Clone(s.Suspended)
+		if s.ChecksBalancer {
+			spec.HealthCheckType = "ELB"
+		}
 		if s.Pinned {
 			spec.Source.Template.Version = "1"
 		}

@@ -14,8 +14,12 @@ func (p *planner) awaitSizes() bool {
 	if p.now.Sub(j.ResizedAt) < p.policy.settle() && seen.between(j.Before, j.Held) {
 		return p.waitBusy("reads to show the last change of size")
 	}
-	if j.Unconfirmed {
-		p.resolveUnconfirmed(seen)
+	switch decrements := j.VictimsAt.Equal(j.ResizedAt) && len(j.Victims) > 0; {
+	case !j.Unconfirmed:
+	case !decrements:
+		p.resolveResize(seen)
+	case !p.resolveDecrement(seen):
+		return true
 	}
 	if seen != j.Held {
 		p.adopt(seen)
@@ -28,21 +32,12 @@ func (s Sizes) between(a, b Sizes) bool {
 		s.Desired >= min(a.Desired, b.Desired) && s.Desired <= max(a.Desired, b.Desired)
 }
 
-// resolveUnconfirmed works out how much of a write happened, after a kill or a lost reply.
+// resolveResize works out how much of a write happened, after a kill or a lost reply.
 // Where it cannot tell, it takes the reading that leaves the owner more capacity.
-func (p *planner) resolveUnconfirmed(seen Sizes) {
+func (p *planner) resolveResize(seen Sizes) {
 	j := &p.journal
 	intended, before := j.Held, j.Before
 	j.Unconfirmed = false
-	if j.VictimsAt.Equal(j.ResizedAt) && len(j.Victims) > 0 {
-		if p.now.Sub(j.ResizedAt) >= p.policy.settle() {
-			j.Held.Desired = min(before.Desired, intended.Desired+p.survivingVictims())
-		}
-		if seen.Desired > j.Held.Desired {
-			p.doubt(seen.Desired - j.Held.Desired)
-		}
-		return
-	}
 	// One call sets all three sizes, so a limit that shows our value proves the rest.
 	proven := intended.Min != before.Min && seen.Min == intended.Min || intended.Max != before.Max && seen.Max == intended.Max
 	switch {
@@ -58,24 +53,6 @@ func (p *planner) resolveUnconfirmed(seen Sizes) {
 
 func (p *planner) doubt(units int) {
 	p.tell(EventWarning, fmt.Sprintf("the group's size changed while a write of ours was unconfirmed: up to %d of its desired capacity may be our surge, and is kept", units))
-}
-
-func (p *planner) survivingVictims() (weight int) {
-	victims := p.journalVictims()
-	for _, instance := range p.Group.Instances {
-		if instance.isCapacity() && victims[victimDigest(instance.ID)] {
-			weight += instance.Weight
-		}
-	}
-	return weight
-}
-
-func (p *planner) journalVictims() map[string]bool {
-	victims := make(map[string]bool, len(p.journal.Victims))
-	for _, digest := range p.journal.Victims {
-		victims[digest] = true
-	}
-	return victims
 }
 
 // adopt takes in somebody else's change. A rise is the owner's, and a fall comes out of our surge first.

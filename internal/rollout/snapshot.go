@@ -18,9 +18,10 @@ type Snapshot struct {
 	Refreshes []InstanceRefresh
 	// Alarms are the watched alarms that are firing.
 	Alarms []string
-	// LaunchFailures, Departures and LastScaler are filled only on request. See Want.
+	// LaunchFailures, Departures, Raised and LastScaler are filled only on request. See Want.
 	LaunchFailures []LaunchFailure
 	Departures     map[string]Departure
+	Raised         bool
 	LastScaler     string
 	// Nodes is nil unless the instances are Kubernetes nodes.
 	Nodes map[string]Node
@@ -117,6 +118,8 @@ type Departure struct {
 	Reason string
 	// Blameless is a Spot reclaim, a scale-in or somebody's request.
 	Blameless bool
+	// LeftSlot means that what ended it is known to leave the desired capacity as it was.
+	LeftSlot bool
 }
 
 // Verdict is a gate's answer for one instance.

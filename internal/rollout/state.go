@@ -29,6 +29,8 @@ type memory struct {
 	warmSince   time.Time
 	repointedAt time.Time
 	suspendedAt time.Time
+	// askedAbout is the time of the last decrement whose victims' fates were asked for.
+	askedAbout time.Time
 	// bornOutdated counts launches that were outdated on arrival.
 	bornOutdated int
 	boots        int
@@ -46,6 +48,8 @@ type record struct {
 	failed  bool
 	// replaced was counted in Journal.Replaced when it was condemned.
 	replaced bool
+	// weight is what a decrement takes off desired for it, and is kept for when it is no longer listed.
+	weight int
 
 	firstSeen    time.Time
 	lastSeen     time.Time

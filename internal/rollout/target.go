@@ -1,6 +1,9 @@
 package rollout
 
-import "time"
+import (
+	"maps"
+	"time"
+)
 
 // followTarget notices that the group names something else: by our write, by somebody else's, or by an alias moving.
 func (p *planner) followTarget() {
@@ -26,6 +29,16 @@ func (p *planner) followTarget() {
 			p.memory.bornOutdated = 0
 		}
 		j.Aim = aim
+		p.unwatchAll()
+	}
+}
+
+// unwatchAll keeps the loss of an earlier target's instance from counting against this one. The census watches those that match it again.
+func (p *planner) unwatchAll() {
+	p.memory.records = maps.Clone(p.memory.records)
+	for id, r := range p.memory.records {
+		r.watched = false
+		p.memory.records[id] = r
 	}
 }
 
