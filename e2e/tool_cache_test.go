@@ -18,7 +18,7 @@ func buildFilesCheckout(t *testing.T, additions string) string {
 	checkout := t.TempDir()
 	sdkRun(t, tools.Root(), nil, "cp", "--recursive", "--parents", "--target-directory", checkout,
 		"Makefile", "mk", ".golangci.yml", "internal/version",
-		"tools/bridge", "tools/external", "tools/node", "tools/plugins")
+		"tools/external", "tools/node", "tools/plugins")
 	sdkRun(t, checkout, nil, "sh", "-ec", additions)
 	return checkout
 }
@@ -75,8 +75,7 @@ func TestAToolIsInstalledAgainWhenItsPinChanges(t *testing.T) {
 		{"sed -i 's/nodejs=/&9/' mk/e2e.mk", []string{"node"}},
 		{"sed -i 's/opentofu=/&9/' mk/terraform.mk", []string{"terraform"}},
 		{"echo >> tools/external/go.mod", []string{"kwok", "pulumi"}},
-		{"echo >> tools/bridge/go.mod", []string{"pulumi-resource-terraform-provider"}},
-		{"echo >> tools/plugins/go.mod", []string{"pulumi-language-yaml", "pulumi-resource-kubernetes"}},
+		{"echo >> tools/plugins/go.mod", []string{"pulumi-language-yaml", "pulumi-resource-kubernetes", "pulumi-resource-terraform-provider"}},
 	} {
 		changes += "\n" + step.change
 		sdkRun(t, buildFilesCheckout(t, changes), env, "make", "e2e-tools")

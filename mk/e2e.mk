@@ -1,6 +1,6 @@
 # End-to-end tests, on the real Pulumi engine. Other files may add prerequisites to e2e-tools,
 # or to prebuilt-tools if they only download.
-PULUMI_TOOLS := $(addprefix $(EVENKEEL_TOOLS)/bin/,pulumi pulumi-language-yaml pulumi-resource-kubernetes)
+PULUMI_TOOLS := $(addprefix $(EVENKEEL_TOOLS)/bin/,pulumi pulumi-language-yaml pulumi-resource-kubernetes pulumi-resource-terraform-provider)
 # For example: make e2e E2E_FLAGS='-run Rollout -v'
 E2E_FLAGS ?=
 
@@ -29,6 +29,11 @@ $(EVENKEEL_TOOLS)/bin/pulumi-resource-kubernetes: $(call module_pin,plugins)
 		install "$$source/schema.json" "$$copy/schema-embed.json" && \
 		install "$$source/terraform-mapping.json" "$$copy/terraform-mapping-embed.json" && \
 		$(call build_tool,plugins,-X $(module)/pkg/version.Version=4.24.0) "$$copy/main.go"
+
+# Pulumi's bridge, which runs the AWS provider of mk/terraform.mk under the Pulumi engine.
+$(EVENKEEL_TOOLS)/bin/pulumi-resource-terraform-provider: package := github.com/pulumi/pulumi-terraform-bridge/v3/dynamic
+$(EVENKEEL_TOOLS)/bin/pulumi-resource-terraform-provider: $(call module_pin,plugins)
+	$(call build_tool,plugins,-X $(package)/version.version=v1.0.0) $(package)
 
 # Pulumi's TypeScript SDK needs a newer Node.js than many machines have.
 NODE_DIR := $(EVENKEEL_TOOLS)/node

@@ -1,5 +1,5 @@
 # sdk/ is generated from the provider's Go structs, and docs/reference/ from its schema and the command tree.
-gensdk = go run ./internal/pulumi/printschema | go -C tools/external run ./gensdk $(1) $(CURDIR)/sdk
+gensdk = go run ./internal/pulumi/printschema | go -C tools/external run $(call unoptimised,$(UNOPTIMISED_external)) ./gensdk $(1) $(CURDIR)/sdk
 reference = go run ./tools/reference sdk/schema.json
 
 .PHONY: generate generate-check reference reference-check

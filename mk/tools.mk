@@ -29,7 +29,8 @@ unoptimised = $(foreach prefix,$(1),'-gcflags=$(prefix)/...=-N -l -dwarf=false')
 UNOPTIMISED_external := cloud.google.com google.golang.org/api github.com/envoyproxy github.com/cncf github.com/Azure/azure-sdk-for-go \
 	github.com/AzureAD github.com/aws/aws-sdk-go-v2/service/s3 github.com/aws/aws-sdk-go-v2/service/kms github.com/hashicorp/vault \
 	google.golang.org/grpc/xds google.golang.org/grpc/internal/xds github.com/pb33f github.com/alecthomas/chroma
-UNOPTIMISED_plugins := k8s.io sigs.k8s.io helm.sh oras.land github.com/google/cel-go github.com/pulumi/pulumi-kubernetes/sdk
+UNOPTIMISED_plugins := $(UNOPTIMISED_external) k8s.io sigs.k8s.io helm.sh oras.land github.com/google/cel-go github.com/pulumi \
+	github.com/pulumi-labs github.com/hashicorp/terraform-plugin-sdk github.com/hashicorp/go-getter
 
 # $(call build_tool,directory under tools/,linker flags) PACKAGE
 build_tool = go -C tools/$(1) build $(call unoptimised,$(UNOPTIMISED_$(1))) -ldflags "-s -w $(2)" -o $@

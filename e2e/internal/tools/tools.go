@@ -88,7 +88,7 @@ func built(t testing.TB, build func() (string, error)) string {
 	return path
 }
 
-// Env is an environment with nothing of the user's in it but PATH: a scratch HOME, dummy credentials, and
+// Env is an environment with nothing of the user's in it but PATH and GOGC: a scratch HOME, dummy credentials, and
 // the simulator at endpoint as all of AWS. Append to it to override a variable.
 func Env(t testing.TB, endpoint string) []string {
 	t.Helper()
@@ -102,6 +102,8 @@ func Env(t testing.TB, endpoint string) []string {
 		"TMPDIR=" + t.TempDir(),
 		"USER=test",
 		"NO_COLOR=1",
+		// Empty is the default. CI raises it, because Pulumi and the AWS provider make much garbage as they start.
+		"GOGC=" + os.Getenv("GOGC"),
 		"AWS_ENDPOINT_URL=" + endpoint,
 		"AWS_REGION=us-east-1",
 		"AWS_ACCESS_KEY_ID=test",
