@@ -50,7 +50,8 @@ func TestTofuShowsOutdatedInstancesAsAChange(t *testing.T) {
 	w.wantNoWritesSince(0)
 	w.Apply().Exits(0, `"3 on 2"`)
 	w.wantSettled(simtest.NewImage, 3, 3)
-	w.Plan().Exits(0).Lacks("What the apply does")
+	// A plan that makes a new version looks just like this one to the rollout.
+	w.Plan().Exits(0, "only by the apply after it").Lacks("What the apply does")
 
 	// No argument changes from here on.
 	w.aws.AddVersion("app", sim.Image(tofuBadImage))

@@ -93,7 +93,7 @@ func (r Request) intent(ctx context.Context, session *awsapi.Session, group *asg
 	target, err := r.To.target(ctx, session, group)
 	intent := rollout.Intent{Target: target, All: r.generation, Only: r.Instances, Prove: r.Prove, Abort: r.Abort, Rollback: r.Rollback}
 	// A program deletes a launch configuration or template that it has replaced, and puts back the sizes that it declares.
-	intent.ByName = r.declared
+	intent.Declared = r.declared
 	if r.All {
 		intent.All = cmp.Or(r.generation, "all")
 	}

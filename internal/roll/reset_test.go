@@ -41,8 +41,6 @@ const (
 	killed ending = "killed"
 )
 
-var eitherEnding = []ending{interrupted, killed}
-
 // cutShort reports whether the deploy left its roll unfinished.
 func (p *program) cutShort(how ending, after time.Duration) bool {
 	stored, dead := p.record, how == killed
@@ -63,12 +61,12 @@ func (p *program) cutShort(how ending, after time.Duration) bool {
 }
 
 // atEveryMoment cuts a roll of 4 instances short ever later, until it ends by itself.
-func atEveryMoment(t *testing.T, image string, endings []ending, then func(*program)) {
+func atEveryMoment(t *testing.T, image string, then func(*program)) {
 	const first = 5 * time.Second
 	for _, high := range []int{4, 8} {
 		for after, unfinished := first, true; unfinished; after += 55 * time.Second {
 			unfinished = false
-			for _, how := range endings {
+			for _, how := range []ending{interrupted, killed} {
 				t.Run(fmt.Sprintf("max %d, %s after %s", high, how, after), func(t *testing.T) {
 					inProgram(t, newVersion, 4, high, func(p *program) {
 						p.request.ReadyTimeout = new(150 * time.Second)
@@ -89,7 +87,7 @@ func atEveryMoment(t *testing.T, image string, endings []ending, then func(*prog
 }
 
 func TestARollGoesOnAfterItsOwnerResetsTheGroup(t *testing.T) {
-	atEveryMoment(t, newImage, eitherEnding, func(p *program) {
+	atEveryMoment(t, newImage, func(p *program) {
 		p.resetSettings()
 		time.Sleep(20 * time.Second)
 		p.green()
@@ -98,7 +96,7 @@ func TestARollGoesOnAfterItsOwnerResetsTheGroup(t *testing.T) {
 }
 
 func TestABadImageStaysRedAfterItsOwnerResetsTheGroup(t *testing.T) {
-	atEveryMoment(t, badImage, eitherEnding, func(p *program) {
+	atEveryMoment(t, badImage, func(p *program) {
 		p.resetSettings()
 		time.Sleep(20 * time.Second)
 		p.red("rolled back")
@@ -109,7 +107,7 @@ func TestABadImageStaysRedAfterItsOwnerResetsTheGroup(t *testing.T) {
 
 func TestDeletingTheJournalCausesNoDipAndNoFalseGreen(t *testing.T) {
 	for _, image := range []string{newImage, badImage} {
-		atEveryMoment(t, image, eitherEnding, func(p *program) {
+		atEveryMoment(t, image, func(p *program) {
 			p.resetSettings()
 			p.resetTags()
 			time.Sleep(20 * time.Second)
@@ -132,9 +130,9 @@ func TestDeletingTheJournalCausesNoDipAndNoFalseGreen(t *testing.T) {
 	}
 }
 
-func TestAnInterruptedDeployGuardsWhatServesAgainstADeclaredDesiredCapacity(t *testing.T) {
+func TestADeployThatIsCutShortHasGuardedWhatServesAgainstADeclaredDesiredCapacity(t *testing.T) {
 	for _, image := range []string{newImage, badImage} {
-		atEveryMoment(t, image, []ending{interrupted}, func(p *program) {
+		atEveryMoment(t, image, func(p *program) {
 			p.resetSettings()
 			p.Update(web, func(spec *sim.GroupSpec) { spec.Desired = 4 })
 			time.Sleep(20 * time.Second)

@@ -67,6 +67,7 @@ func (s Spec) over(policy rollout.Policy) rollout.Policy {
 	override(&policy.Canary, s.Canary)
 	override(&policy.Bake, s.Bake)
 	override(&policy.ReadyTimeout, s.ReadyTimeout)
+	policy.ReadyTimeoutChosen = policy.ReadyTimeoutChosen || s.ReadyTimeout != nil
 	override(&policy.DrainTimeout, s.DrainTimeout)
 	override(&policy.Timeout, s.Timeout)
 	override(&policy.StopAfter, s.StopAfter)

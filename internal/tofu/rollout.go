@@ -48,10 +48,21 @@ func (rolloutResource) ValidateConfig(ctx context.Context, request resource.Vali
 func (r rolloutResource) ModifyPlan(ctx context.Context, request resource.ModifyPlanRequest, reply *resource.ModifyPlanResponse) {
 	prior, planned := request.State.Raw, request.Plan.Raw
 	before := stored[rolloutResults](prior)
-	if planned.IsNull() || planned.Equal(prior) && !before.Pending {
+	if planned.IsNull() {
 		return
 	}
 	c, in := open[rolloutArguments](planned, &reply.Diagnostics, rolloutAttributes)
+	d := in.declared(c, prior, recall[rolloutMemory](ctx, c, request.Private))
+	group := "group " + cmp.Or(d.Group, "(known after apply)")
+	// Terraform does not call a resource whose arguments stay the same, so the plan that needs this warning shows no change here.
+	if !d.NamesItsTarget() {
+		c.tell(report.Warn("a new version that an apply makes is rolled out only by the apply after it").
+			FixedBy("give the template's latest_version as %s, or the name as %s", roll.SettingToVersion, roll.SettingToLaunchConfig))
+		c.warn("The rollout of " + group + " names no version")
+	}
+	if planned.Equal(prior) && !before.Pending {
+		return
+	}
 	reply.Plan.Raw = with(unknown[rolloutResults](planned), rolloutWork{Pending: false}, false)
 	if !prior.IsNull() && in.GroupName != before.ID {
 		// Terraform now plans the new resource in a call of its own.
@@ -61,8 +72,6 @@ func (r rolloutResource) ModifyPlan(ctx context.Context, request resource.Modify
 	if !prior.IsNull() {
 		c.diagnostics.Append(reply.Plan.SetAttribute(ctx, path.Root("id"), before.ID)...)
 	}
-	d := in.declared(c, prior, recall[rolloutMemory](ctx, c, request.Private))
-	group := "group " + cmp.Or(d.Group, "(known after apply)")
 	c.fail(ctx, "Cannot plan the roll of "+group, r.preview(ctx, c, d, before.ARN, !planned.Equal(prior)))
 	c.warn("What the apply does to " + group)
 }
@@ -83,10 +92,7 @@ func (r rolloutResource) preview(ctx context.Context, c *call, d roll.Declared, 
 		return err
 	}
 	found, err := d.Preview(ctx, session)
-	if c.tell(found...); !d.NamesItsTarget() {
-		c.tell(report.Warn("a new version that an apply makes is rolled out only by the apply after it").
-			FixedBy("give the template's latest_version as %s, or the name as %s", roll.SettingToVersion, roll.SettingToLaunchConfig))
-	}
+	c.tell(found...)
 	watch := report.Command(report.Words("status"), report.Words(cmp.Or(d.Group, "GROUP")), report.Setting("watch"), report.Setting("region").To(session.Config.Region))
 	c.tell(report.Noted("An apply cannot show a roll's progress. To follow it, run this in another terminal:\n  %s", watch))
 	return err

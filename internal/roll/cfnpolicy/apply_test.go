@@ -27,6 +27,7 @@ func sample(t testing.TB, name string) string {
 
 func TestEveryFormGivesTheSamePolicy(t *testing.T) {
 	want := defaults()
+	want.Policy.ReadyTimeoutChosen = true
 	want.Policy.WaitForSignal, want.Policy.ReadyTimeout, want.Policy.Suspend = true, 10*time.Minute, []string{"AZRebalance", "ScheduledActions"}
 	want.Policy.Surge, want.Policy.MaxFailures = rollout.Amount{Value: 3}, rollout.Amount{Value: 20, Percent: true}
 

@@ -77,6 +77,7 @@ func (t *translation) batch(f field) {
 func (t *translation) deadline(f field) {
 	f = f.or("PT5M")
 	t.set(f, rollout.SettingReadyTimeout, func() (_ string, err error) {
+		t.Policy.ReadyTimeoutChosen = true
 		if t.Policy.ReadyTimeout, err = f.duration(); err == nil && t.Policy.ReadyTimeout == 0 {
 			err = errors.New("is 0, which leaves no time for a signal")
 		}

@@ -45,17 +45,20 @@ func careOf(policy Policy, intent Intent) Care {
 	usual := DefaultPolicy()
 	care := Care{
 		Canary: policy.Canary, Bake: policy.Bake, Alarms: policy.Alarms, StartupTaints: policy.StartupTaints, WaitForSignal: policy.WaitForSignal,
-		ReadyTimeout: unlessDefault(policy.ReadyTimeout, usual.ReadyTimeout), DrainTimeout: unlessDefault(policy.DrainTimeout, usual.DrainTimeout),
-		Poll: unlessDefault(max(policy.Poll, usual.Poll), usual.Poll), OnFailure: unlessDefault(policy.OnFailure, usual.OnFailure),
+		DrainTimeout: unlessDefault(policy.DrainTimeout, usual.DrainTimeout),
+		Poll:         unlessDefault(max(policy.Poll, usual.Poll), usual.Poll), OnFailure: unlessDefault(policy.OnFailure, usual.OnFailure),
 		Needs: slices.Clone(policy.Unstored),
 	}
 	if policy.Refresh != nil {
 		care.Canary, care.Bake = policy.Refresh.canary, policy.Refresh.bake
 	}
+	if policy.ReadyTimeoutChosen {
+		care.ReadyTimeout = policy.ReadyTimeout
+	}
 	if !policy.Surge.Default {
 		care.Surge = &policy.Surge
 	}
-	if policy.Protected == ProtectedSkip || policy.Protected == ProtectedWait {
+	if policy.heedsProtection() {
 		care.Protected = policy.Protected
 	}
 	if !slices.Equal(policy.Suspend, usual.Suspend) {
@@ -91,7 +94,7 @@ func Remembered(tags map[string]string) Policy {
 	}
 	policy.Canary, policy.Bake, policy.Poll = care.Canary, care.Bake, max(care.Poll, policy.Poll)
 	policy.ReadyTimeout, policy.DrainTimeout = cmp.Or(care.ReadyTimeout, policy.ReadyTimeout), cmp.Or(care.DrainTimeout, policy.DrainTimeout)
-	policy.OnFailure = cmp.Or(care.OnFailure, policy.OnFailure)
+	policy.ReadyTimeoutChosen, policy.OnFailure = care.ReadyTimeout > 0, cmp.Or(care.OnFailure, policy.OnFailure)
 	policy.Alarms, policy.StartupTaints, policy.WaitForSignal = care.Alarms, care.StartupTaints, care.WaitForSignal
 	return policy
 }

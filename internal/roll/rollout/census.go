@@ -22,6 +22,8 @@ type census struct {
 	capacity int
 	// passing is the capacity that no check objects to, and serving the part of it that counts.
 	passing, serving int
+	// returned is the capacity that has left Standby since the last look.
+	returned int
 	// kept is the capacity that the roll does not replace, and keptServing the part of it that counts.
 	kept, keptServing int
 }
@@ -76,7 +78,7 @@ func (p *planner) pending() int {
 func (p *planner) judge() judge {
 	j, chosen := &p.journal, scope{}
 	if j.Course != Back {
-		chosen = scope{cutoff: j.Cutoff, only: p.intent.Only, byName: p.intent.ByName}
+		chosen = scope{cutoff: j.Cutoff, only: p.intent.Only, byName: p.intent.Declared}
 	}
 	return newJudge(p.Group.Launch.With(j.Pointing), p.Catalog, chosen)
 }
@@ -161,7 +163,10 @@ func (p *planner) takeCensus() {
 			p.memory.bornOutdated++
 			p.memory.targetInDoubt = true
 		}
-		r.lastSeen, r.weight = p.clock, instance.Weight
+		if r.aside && instance.isCapacity() {
+			p.census.returned += instance.Weight
+		}
+		r.lastSeen, r.weight, r.aside = p.clock, instance.Weight, instance.Phase == Aside
 		if instance.isCapacity() && !r.condemnedAt.IsZero() && !p.recently(r.condemnedAt) {
 			p.journal.spare(&r)
 		}

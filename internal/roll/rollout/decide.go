@@ -20,8 +20,9 @@ type Intent struct {
 	Only []string
 	// OlderThan, unless zero, also replaces current instances of this age.
 	OlderThan time.Duration
-	// ByName also replaces instances on an equal launch configuration or template of another name, which their owner is about to delete.
-	ByName bool
+	// Declared means that a program owns the group. Its next deploy may put the sizes back, and it deletes a launch
+	// configuration or template that it has replaced, so instances on an equal one of another name are replaced too.
+	Declared bool
 	// Prove holds the instances to the gates even if none is replaced, as on a first deploy.
 	Prove bool
 	// Abort ends an unfinished roll, and Rollback with it also returns to what the instances ran.

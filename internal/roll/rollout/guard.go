@@ -6,7 +6,7 @@ import "slices"
 // It is set no more widely than that, because it hides any protection that the owner sets meanwhile.
 type Guard struct {
 	// On covers the light instances of a group with unequal weights: AWS ends one when a heavy launch takes the group past desired.
-	// All covers the rest too: while the group is past its owner's max, and when desired is about to fall while AWS may still launch.
+	// All covers the rest too, where somebody else may take the surge away, or where desired is about to fall while AWS may still launch.
 	On, All bool
 	// Owners had protection before, and it is not ours to lift.
 	Owners digests
@@ -38,15 +38,36 @@ func (p *planner) guard() bool {
 	j := &p.journal
 	// A deploy that took the surge away now would leave the group with the instances that do not serve.
 	struggles := func(m *member) bool { return m.isStarting() && m.trial.unready >= p.policy.ReadyTimeout/4 }
-	switch {
-	case !j.Guard.All && j.Surge() > 0 && !p.policy.heedsProtection() && slices.ContainsFunc(p.census.members, struggles):
-		p.widenGuard(true)
-	case p.Group.Launch.hasUnequalWeights() && !j.Guard.On && p.census.kept < p.census.capacity && j.Course != Stop && !p.windingDown():
-		p.widenGuard(false)
-	default:
-		p.protectExposed()
+	if j.Surge() > 0 && slices.ContainsFunc(p.census.members, struggles) {
+		p.guardAgainstOthers()
 	}
+	if p.Group.Launch.hasUnequalWeights() && !j.Guard.On && p.census.kept < p.census.capacity && j.Course != Stop && !p.windingDown() {
+		p.widenGuard(false)
+	}
+	p.protectExposed()
 	return false
+}
+
+// guardAgainstOthers is a precaution against a scale-in that somebody else may bring about. It gives way to the owner's protection.
+func (p *planner) guardAgainstOthers() {
+	if !p.policy.heedsProtection() {
+		p.guardOwnScaleIn()
+	}
+}
+
+// guardOwnScaleIn comes before a write of ours after which AWS may choose an instance to end.
+func (p *planner) guardOwnScaleIn() {
+	if !p.journal.Guard.All {
+		p.widenGuard(true)
+	}
+}
+
+// mayBePutBack reports whether a deploy is likely to take this surge away, even if the run is killed before it can guard anything.
+// Putting max back lowers desired with it, and a program may declare desired itself. Instances that neither take requests
+// nor run workloads are spared the second doubt: they may be queue workers, which protect themselves while they are busy.
+func (p *planner) mayBePutBack(surged Sizes) bool {
+	owner := p.journal.Owner
+	return surged.Desired > owner.Max || surged.Desired > owner.Desired && p.intent.Declared && p.isVetted()
 }
 
 // heedsProtection reports whether the owner's protection steers the roll. Ours would hide it.
@@ -57,10 +78,10 @@ func (p Policy) heedsProtection() bool {
 // partingGuard is the guard that a run leaves behind with its surge, and the actions that set it.
 // The owner's next deploy may take that surge away.
 func (p *planner) partingGuard() (Guard, []Action) {
-	surged := p.journal.Surge() > 0 || p.journal.Unconfirmed
-	if surged && !p.policy.heedsProtection() {
+	if p.journal.Surge() > 0 || p.journal.Unconfirmed {
 		p.takeCensus()
-		p.widenGuard(true)
+		p.guardAgainstOthers()
+		p.protectExposed()
 	}
 	return p.journal.Guard, p.out.Actions
 }

@@ -47,11 +47,11 @@ func scopeFor(journal Journal, intent Intent, course Course, now time.Time) scop
 	case course == Back:
 		return scope{}
 	case key == "" || key == journal.CutoffKey && journal.Course == Forward:
-		return scope{cutoff: journal.Cutoff, only: intent.Only, byName: intent.ByName}
+		return scope{cutoff: journal.Cutoff, only: intent.Only, byName: intent.Declared}
 	case intent.All != "":
-		return scope{cutoff: endOfTime, only: intent.Only, byName: intent.ByName}
+		return scope{cutoff: endOfTime, only: intent.Only, byName: intent.Declared}
 	}
-	return scope{cutoff: now.Add(-intent.OlderThan), only: intent.Only, byName: intent.ByName}
+	return scope{cutoff: now.Add(-intent.OlderThan), only: intent.Only, byName: intent.Declared}
 }
 
 // judge decides what is outdated. Instances of one make are compared once.

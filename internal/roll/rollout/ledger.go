@@ -76,6 +76,13 @@ func (l *Ledger) adopt(seen Sizes, now time.Time) {
 	l.fitOwner()
 }
 
+// grow takes in a rise that is known to mean "so many more", as when instances leave Standby.
+func (l *Ledger) grow(units int, now time.Time) {
+	l.Before, l.ResizedAt = l.Held, now
+	l.Held.Desired += units
+	l.Owner.Desired += units
+}
+
 // schedule takes in a scheduled action, which our min may have kept from showing.
 func (l *Ledger) schedule(write ScheduledWrite) {
 	if write.Min != nil {

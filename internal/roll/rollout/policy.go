@@ -96,7 +96,9 @@ type Policy struct {
 	Canary       int
 	Bake         time.Duration
 	ReadyTimeout time.Duration
-	DrainTimeout time.Duration
+	// ReadyTimeoutChosen means that somebody gave it. The default stretches over a start that the group itself allows for.
+	ReadyTimeoutChosen bool
+	DrainTimeout       time.Duration
 	// Timeout is the limit for one run. Zero means none.
 	Timeout    time.Duration
 	Poll       time.Duration

@@ -143,7 +143,7 @@ func orderRefresh(snapshot Snapshot, launch Launch, scope scope, course Course, 
 // guardsRefresh reports whether what serves is protected throughout a refresh. An alarm ends one with no word to us,
 // and AWS then scales the extra capacity in, the old instances first.
 func (p Policy) guardsRefresh(course Course) bool {
-	return course == Forward && len(p.Refresh.Alarms) > 0 && p.Protected != ProtectedSkip && p.Protected != ProtectedWait
+	return course == Forward && len(p.Refresh.Alarms) > 0 && !p.heedsProtection()
 }
 
 func whyNotSkipMatching(catalog Catalog, launch Launch, options RefreshOptions, outdatedMatch bool) string {

@@ -110,7 +110,8 @@ func (p *planner) cancelRefresh(ours InstanceRefresh) bool {
 		p.out.Soon = true
 		return p.waitBusy("AWS to cancel instance refresh " + ours.ID)
 	}
-	p.widenGuard(true)
+	p.guardOwnScaleIn()
+	p.protectExposed()
 	var unproven []string
 	extra := p.census.capacity - p.Group.Sizes.Desired
 	suspects := p.census.where(func(m *member) bool { return m.origin != veteran && !m.serves() && !p.isHeld(m.Instance, m.record) })
@@ -178,7 +179,7 @@ func (p *planner) startRefresh() bool {
 	}
 	p.memory.refresh = refreshMemory{repeated: p.memory.refresh.repeated}
 	if p.policy.guardsRefresh(j.Course) {
-		p.widenGuard(true)
+		p.guardAgainstOthers()
 	}
 	return p.act(StartRefresh{Preferences: order.RefreshPreferences})
 }

@@ -29,6 +29,10 @@ func (p *planner) awaitSizes() bool {
 	case !p.resolveDecrement(seen):
 		return true
 	}
+	if back := p.census.returned; back > 0 && seen.Desired >= j.Held.Desired+back {
+		j.grow(back, p.now)
+		p.tell(EventInfo, fmt.Sprintf("capacity has come back from Standby: the group will end at %d", j.Owner.Desired))
+	}
 	if held := j.Held; seen != held {
 		if p.mayBeRivalsSurge(seen) {
 			p.tell(EventWarning, fmt.Sprintf("min/desired/max went from %s to %s as this run began: that may be the surge of another runner, and is kept", held, seen))
@@ -92,9 +96,8 @@ func (p *planner) resize(to Sizes, why string) bool {
 func (p *planner) raiseBy(units int, why string) bool {
 	j := &p.journal
 	to := j.heldAt(j.Held.Desired + units)
-	// A deploy that puts max back would lower desired with it.
-	if to.Desired > j.Owner.Max && !j.Guard.All && !p.policy.heedsProtection() {
-		p.widenGuard(true)
+	if p.mayBePutBack(to) {
+		p.guardAgainstOthers()
 	}
 	return p.resize(to, why)
 }
@@ -111,7 +114,7 @@ func (p *planner) releaseEmptySlots() bool {
 		return false
 	}
 	// A slot may fill in this very instant.
-	p.widenGuard(true)
+	p.guardOwnScaleIn()
 	return p.lowerBy(slots)
 }
 

@@ -103,11 +103,10 @@ func (p *planner) assess(m *member, othersHealthy bool) (promoted bool) {
 
 // isInDeclaredWait reports whether the group itself allows a start longer than the default ready timeout, and it is still under way.
 func (p *planner) isInDeclaredWait(m *member) bool {
-	timeout := p.policy.ReadyTimeout
-	if timeout != DefaultPolicy().ReadyTimeout || m.trial.passed {
+	if p.policy.ReadyTimeoutChosen || m.trial.passed {
 		return false
 	}
-	return m.State == "Pending:Wait" || m.Phase == InService && p.clock.Sub(m.trial.inServiceAt) < p.Group.Grace-timeout+slowestLaunch
+	return m.State == "Pending:Wait" || m.Phase == InService && p.clock.Sub(m.trial.inServiceAt) < p.Group.Grace-p.policy.ReadyTimeout+slowestLaunch
 }
 
 // doubtOf is the standing of an instance that does not count, when it is one that we might terminate.

@@ -92,6 +92,8 @@ type record struct {
 	watch  watch
 	// replaced was counted in Journal.Replaced when it was condemned, and retiring is surplus that is being drained.
 	replaced, retiring bool
+	// aside means that the last look showed it in Standby.
+	aside bool
 	// weight is what a decrement takes off desired for it, and is kept for when it is no longer listed.
 	weight int
 

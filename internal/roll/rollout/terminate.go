@@ -101,8 +101,8 @@ func (p *planner) decrement(victims []*member) bool {
 		return false
 	}
 	// If AWS replaces an ailing victim first, the decrement may count all the same, and AWS would then pick another.
-	if slices.ContainsFunc(batch, func(m *member) bool { return m.objection != "" }) && !j.Guard.All {
-		p.widenGuard(true)
+	if slices.ContainsFunc(batch, func(m *member) bool { return m.objection != "" }) {
+		p.guardOwnScaleIn()
 	}
 	from, to := j.Held, j.heldAt(j.Held.Desired-weightOf(batch))
 	j.announce(to, p.now)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/evenkeel/evenkeel/internal/roll"
+	"github.com/evenkeel/evenkeel/internal/roll/rollout"
 	"github.com/evenkeel/evenkeel/internal/sim"
 )
 
@@ -154,6 +155,21 @@ func TestOrdinaryStories(t *testing.T) {
 				d.fault("%s: %v", outcome, err)
 			}
 		})
+		story("an old instance comes back from standby", 7, nil, func(d *day) {
+			parked := d.aws.Group(group).Instances[0].ID
+			d.aws.Must(func(c *sim.Cloud) error {
+				_, err := c.EnterStandby(group, true, parked)
+				return err
+			})
+			d.floor = 6
+			time.Sleep(minute)
+			d.at(50*time.Second, "back", func(c *sim.Cloud, _ sim.Group) error {
+				_, err := c.ExitStandby(group, parked)
+				return err
+			})
+			d.at(2*minute, "it serves again", func(*sim.Cloud, sim.Group) error { d.floor = 7; return nil })
+			d.arrives(newImage)
+		})
 		story("a new instance is detached by hand", 9, nil, func(d *day) {
 			d.at(200*time.Second, "detached", func(c *sim.Cloud, _ sim.Group) error {
 				_, err := c.Detach(group, false, c.InstanceIDs()[9])
@@ -200,6 +216,15 @@ func TestOrdinaryStories(t *testing.T) {
 		time.Sleep(10 * minute)
 		d.failsRed()
 	})
+	for timeout, within := range map[*time.Duration][2]time.Duration{nil: {30 * minute, 40 * minute}, new(15 * minute): {15 * minute, 20 * minute}} {
+		onADay(t, fmt.Sprint("a long grace period, with a timeout given: ", timeout != nil), 3, lb, func(s *sim.GroupSpec) { s.Grace = 30 * minute }, func(d *day) {
+			d.aws.SetImage(newImage, never)
+			outcome, _ := d.rollFor(0, roll.Request{Spec: roll.Spec{ReadyTimeout: timeout}})
+			if took := time.Since(d.began); outcome != rollout.RolledBack || took < within[0] || took > within[1] {
+				d.fault("%s after %s, want a rollback after %v", outcome, took, within)
+			}
+		})
+	}
 	onADay(t, "a failure, then an abort", 3, lb, pinned, func(d *day) {
 		d.aws.SetImage(newImage, never)
 		_, _ = d.rollFor(0, to("2"))
