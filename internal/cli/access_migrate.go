@@ -66,8 +66,8 @@ func (m *accessMigration) run(ctx context.Context) error {
 			return err
 		}
 		foreseen := len(outcome.Stuck)
-		clusters := m.clusters()
-		m.options.Progress = clusters.Progress
+		m.options.Progress = func(waitingFor string) { fmt.Fprintln(m.Err, waitingFor) }
+		clusters := cluster.Client{Session: m.Session, Poll: m.poll, Progress: m.options.Progress}
 		if outcome, err = manager.Migrate(ctx, clusters, m.options); err != nil {
 			return err
 		}
@@ -76,16 +76,6 @@ func (m *accessMigration) run(ctx context.Context) error {
 		}
 	}
 	return m.conclude(outcome, applied)
-}
-
-func (m *accessMigration) clusters() cluster.Client {
-	var last string
-	return cluster.Client{Session: m.Session, Poll: m.poll, Progress: func(format string, args ...any) {
-		if message := fmt.Sprintf(format, args...); message != last {
-			last = message
-			fmt.Fprintln(m.Err, message)
-		}
-	}}
 }
 
 func (m *accessMigration) conclude(outcome access.MigrationReport, applied bool) error {

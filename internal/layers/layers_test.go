@@ -18,7 +18,7 @@ const module = "github.com/evenkeel/evenkeel/"
 
 // layers runs from the inside out. A package imports from its own layer and those before it.
 var layers = [][]string{
-	{"internal/textfile", "internal/diagnose/redact", "internal/diagnose/urn", "internal/version", "internal/benchmem", "internal/report", "internal/launch", "internal/set", "internal/shell"},
+	{"internal/textfile", "internal/diagnose/redact", "internal/diagnose/urn", "internal/version", "internal/benchmem", "internal/report", "internal/launch", "internal/set", "internal/optional", "internal/shell"},
 	{
 		"internal/roll/rollout", "internal/eks/access/accessplan", "internal/eks/nodegroup/nodeplan", "internal/diagnose",
 		"internal/roll/cfnpolicy", "internal/aws/iampolicy",

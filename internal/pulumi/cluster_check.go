@@ -50,7 +50,7 @@ func diffCluster(ctx context.Context, d *typed.Diff[clusterInputs, clusterOutput
 	d.Ignore("__asFound")
 	if d.Old.Inputs.AsFound && d.Known("tags") {
 		// The tags that an import found were never the program's, so it does not remove them.
-		if d.Ignore("tags"); len(d.Inputs.spec().TagsToSet(d.Old.Inputs.Tags)) > 0 {
+		if d.Ignore("tags"); !d.Inputs.spec().HasTagsIn(d.Old.Inputs.Tags) {
 			d.Drift("tags")
 		}
 	}

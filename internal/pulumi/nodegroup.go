@@ -66,7 +66,7 @@ func nodeGroupClient(ctx context.Context, c *typed.Call) (*nodegroup.Client, err
 func (in nodeGroupInputs) options(c *typed.Call) nodegroup.Options {
 	return nodegroup.Options{Poll: in.Poll, ReadyTimeout: in.ReadyTimeout, Kubeconfig: in.Kubeconfig, Context: in.Context, Report: func(event nodegroup.Event) {
 		if event.Kind == nodegroup.EventProgress {
-			c.Status("%s", event.Message.Spell(c))
+			c.Status(event.Message.Spell(c))
 		} else {
 			c.Tell(event.Message)
 		}
@@ -128,7 +128,7 @@ func readNodeGroup(ctx context.Context, r *typed.Read[nodeGroupInputs, nodeGroup
 	r.Inputs.adopt(spec)
 	r.Outputs = nodeGroupOutputsOf(live)
 	for _, issue := range live.Issues {
-		r.Warn("%s", issue)
+		r.Warn(issue.String())
 	}
 	return nil
 }

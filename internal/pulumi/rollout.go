@@ -158,7 +158,7 @@ func deployRollout(ctx context.Context, c *rolloutChange) error {
 	c.Outputs.observe(deployed.Status)
 	c.Outputs.keep(deployed.Record)
 	if err == nil && deployed.Replaced > 0 {
-		c.Status("%s replaced", report.Count(deployed.Replaced, "instance"))
+		c.Status(report.Count(deployed.Replaced, "instance") + " replaced")
 	}
 	return err
 }
@@ -168,11 +168,11 @@ func follow(c *typed.Call) func(roll.Event) {
 	return func(event roll.Event) {
 		switch message := event.Spell(c); event.Kind {
 		case roll.EventProgress:
-			c.Status("%s", message)
+			c.Status(message)
 		case roll.EventWarning, roll.EventFailure:
-			c.Warn("%s", message)
+			c.Warn(message)
 		case roll.EventInfo:
-			c.Info("%s", message)
+			c.Info(message)
 		default:
 		}
 	}

@@ -15,7 +15,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"github.com/evenkeel/evenkeel/internal/aws/awsapi"
+	"github.com/evenkeel/evenkeel/internal/aws/eksapi"
 	"github.com/evenkeel/evenkeel/internal/eks/access/accessplan"
+	"github.com/evenkeel/evenkeel/internal/optional"
 )
 
 const (
@@ -23,28 +25,20 @@ const (
 	pendingAdminTag     = "evenkeel:pending-admin"
 	pendingAdminVersion = "1"
 	standardType        = "STANDARD"
-	pageSize            = 100
 )
 
-func isNotFound(err error) bool { return awsapi.HasCode(err, "ResourceNotFoundException") }
-
 func (v *view) listEntries(ctx context.Context) error {
-	pages := eks.NewListAccessEntriesPaginator(v.Session.EKS, &eks.ListAccessEntriesInput{ClusterName: &v.ClusterName, MaxResults: aws.Int32(pageSize)})
-	for pages.HasMorePages() {
-		page, err := pages.NextPage(ctx)
+	pages := eks.NewListAccessEntriesPaginator(v.Session.EKS, &eks.ListAccessEntriesInput{ClusterName: &v.ClusterName, MaxResults: new(eksapi.PageSize)})
+	arns, err := awsapi.Pages(ctx, pages, func(page *eks.ListAccessEntriesOutput) []string { return page.AccessEntries })
+	for _, arn := range arns {
+		principal, err := accessplan.ParsePrincipal(arn)
 		if err != nil {
-			return awsapi.Explain(err)
+			return fmt.Errorf("reading the access entries: %w", err)
 		}
-		for _, text := range page.AccessEntries {
-			principal, err := accessplan.ParsePrincipal(text)
-			if err != nil {
-				return fmt.Errorf("reading the access entries: %w", err)
-			}
-			v.Entered = append(v.Entered, principal)
-			v.undescribed[principal.Key()] = append(v.undescribed[principal.Key()], principal)
-		}
+		v.Entered = append(v.Entered, principal)
+		v.undescribed[principal.Key()] = append(v.undescribed[principal.Key()], principal)
 	}
-	return nil
+	return err
 }
 
 // learnPolicies asks EKS for the names of its access policies, once in a manager's life.
@@ -53,18 +47,15 @@ func (v *view) learnPolicies(ctx context.Context) error {
 		v.Policies = *known
 		return nil
 	}
-	var names []string
-	for pages := eks.NewListAccessPoliciesPaginator(v.Session.EKS, &eks.ListAccessPoliciesInput{}); pages.HasMorePages(); {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return awsapi.Explain(err)
-		}
-		for _, policy := range page.AccessPolicies {
-			names = append(names, aws.ToString(policy.Name))
-		}
+	pages := eks.NewListAccessPoliciesPaginator(v.Session.EKS, &eks.ListAccessPoliciesInput{})
+	policies, err := awsapi.Pages(ctx, pages, func(page *eks.ListAccessPoliciesOutput) []types.AccessPolicy { return page.AccessPolicies })
+	if err != nil {
+		return err
 	}
-	v.Policies = names
-	v.manager.policies.Store(&names)
+	for _, policy := range policies {
+		v.Policies = append(v.Policies, aws.ToString(policy.Name))
+	}
+	v.manager.policies.Store(new(v.Policies))
 	return nil
 }
 
@@ -84,7 +75,7 @@ func (v *view) describeEntries(ctx context.Context, principals []accessplan.Prin
 	forEach(wanted, describe, func(principal accessplan.Principal, entry described, err error) {
 		if err == nil {
 			v.Entries = append(v.Entries, entry.Entry)
-		} else if !isNotFound(err) {
+		} else if !eksapi.IsNotFound(err) {
 			failure = cmp.Or(failure, awsapi.Explain(err))
 		}
 		if entry.pendingARN != "" {
@@ -104,7 +95,7 @@ func (v *view) describeEntry(ctx context.Context, principal accessplan.Principal
 	if err != nil {
 		return described{}, err
 	}
-	live := cmp.Or(reply.AccessEntry, &types.AccessEntry{})
+	live := optional.Value(reply.AccessEntry)
 	entry := described{Entry: accessplan.Entry{Mapping: accessplan.Mapping{Principal: principal}, Created: aws.ToTime(live.CreatedAt)}}
 	if entryType := cmp.Or(aws.ToString(live.Type), standardType); entryType == standardType {
 		entry.Username, entry.Groups = aws.ToString(live.Username), live.KubernetesGroups
@@ -114,15 +105,14 @@ func (v *view) describeEntry(ctx context.Context, principal accessplan.Principal
 	}
 	pages := eks.NewListAssociatedAccessPoliciesPaginator(v.Session.EKS,
 		&eks.ListAssociatedAccessPoliciesInput{ClusterName: &v.ClusterName, PrincipalArn: new(principal.String())})
-	for pages.HasMorePages() {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return described{}, err
-		}
-		for _, associated := range page.AssociatedAccessPolicies {
-			scope := cmp.Or(associated.AccessScope, &types.AccessScope{})
-			entry.Policies = append(entry.Policies, accessplan.Policy{Name: path.Base(aws.ToString(associated.PolicyArn)), Namespaces: scope.Namespaces})
-		}
+	policies, err := awsapi.Pages(ctx, pages, func(page *eks.ListAssociatedAccessPoliciesOutput) []types.AssociatedAccessPolicy {
+		return page.AssociatedAccessPolicies
+	})
+	if err != nil {
+		return described{}, err
+	}
+	for _, policy := range policies {
+		entry.Policies = append(entry.Policies, Policy{Name: path.Base(aws.ToString(policy.PolicyArn)), Namespaces: optional.Value(policy.AccessScope).Namespaces})
 	}
 	if live.Tags[pendingAdminTag] == pendingAdminVersion {
 		entry.AwaitsAdmin, entry.pendingARN = true, aws.ToString(live.AccessEntryArn)
@@ -155,7 +145,7 @@ func (v *view) putEntry(ctx context.Context, change accessplan.Change, marked bo
 		return errors.Join(awsapi.Explain(err), v.putBack(ctx, change))
 	}
 	if err == nil && pendingARN != "" {
-		_, err = v.Session.EKS.UntagResource(ctx, &eks.UntagResourceInput{ResourceArn: &pendingARN, TagKeys: []string{pendingAdminTag}})
+		return eksapi.Retag(ctx, v.Session, pendingARN, nil, pendingAdminTag)
 	}
 	return awsapi.Explain(err)
 }
@@ -167,7 +157,7 @@ func (v *view) putBack(ctx context.Context, change accessplan.Change) error {
 		return nil
 	}
 	now, err := v.describeEntry(ctx, change.Before.Principal)
-	if isNotFound(err) && change.Renew {
+	if eksapi.IsNotFound(err) && change.Renew {
 		_, err = v.createEntry(ctx, *change.Before, false)
 	} else if err == nil {
 		err = v.updateEntry(ctx, now.Mapping, *change.Before)
@@ -182,10 +172,7 @@ func (v *view) putBack(ctx context.Context, change accessplan.Change) error {
 func (v *view) createEntry(ctx context.Context, m accessplan.Mapping, marked bool) (string, error) {
 	input := &eks.CreateAccessEntryInput{
 		ClusterName: &v.ClusterName, PrincipalArn: new(m.Principal.String()),
-		Type: new(cmp.Or(string(m.NodeType), standardType)), KubernetesGroups: m.Groups,
-	}
-	if m.Username != "" {
-		input.Username = &m.Username
+		Type: new(cmp.Or(string(m.NodeType), standardType)), Username: optional.Of(m.Username), KubernetesGroups: m.Groups,
 	}
 	if marked {
 		input.Tags = map[string]string{pendingAdminTag: pendingAdminVersion}
@@ -200,10 +187,10 @@ func (v *view) createEntry(ctx context.Context, m accessplan.Mapping, marked boo
 		// Half an entry would hide a row that still works.
 		return "", errors.Join(awsapi.Explain(err), v.deleteEntry(ctx, m.Principal))
 	}
-	if !marked || reply.AccessEntry == nil {
+	if !marked {
 		return "", nil
 	}
-	return aws.ToString(reply.AccessEntry.AccessEntryArn), nil
+	return aws.ToString(optional.Value(reply.AccessEntry).AccessEntryArn), nil
 }
 
 // updateEntry grants before it takes away.
@@ -227,7 +214,7 @@ func (v *view) updateEntry(ctx context.Context, before, after accessplan.Mapping
 		}
 		if _, err := v.Session.EKS.DisassociateAccessPolicy(ctx, &eks.DisassociateAccessPolicyInput{
 			ClusterName: &v.ClusterName, PrincipalArn: principal, PolicyArn: new(policy.ARN(v.Partition)),
-		}); err != nil && !isNotFound(err) {
+		}); err != nil && !eksapi.IsNotFound(err) {
 			return err
 		}
 	}
@@ -255,7 +242,7 @@ func (v *view) associate(ctx context.Context, m accessplan.Mapping, has []access
 
 func (v *view) deleteEntry(ctx context.Context, principal accessplan.Principal) error {
 	_, err := v.Session.EKS.DeleteAccessEntry(awsapi.About(ctx, principal.String()), &eks.DeleteAccessEntryInput{ClusterName: &v.ClusterName, PrincipalArn: new(principal.String())})
-	if isNotFound(err) {
+	if eksapi.IsNotFound(err) {
 		return nil
 	}
 	return awsapi.Explain(err)

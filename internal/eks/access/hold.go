@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/evenkeel/evenkeel/internal/aws/await"
-	"github.com/evenkeel/evenkeel/internal/aws/awsapi"
+	"github.com/evenkeel/evenkeel/internal/aws/eksapi"
 	"github.com/evenkeel/evenkeel/internal/eks/access/accessplan"
 	"github.com/evenkeel/evenkeel/internal/report"
 )
@@ -105,7 +105,7 @@ func (h NodeRoleHold) Secure(ctx context.Context) error {
 		return nil
 	}
 	err := h.view.putEntry(ctx, accessplan.Change{Action: Add, Store: AccessEntry, Principal: h.kept.Principal, After: &h.kept.Mapping}, false)
-	if err != nil && !awsapi.HasCode(err, "ResourceInUseException") {
+	if err != nil && !eksapi.IsInUse(err) {
 		return err
 	}
 	return await.Sleep(ctx, h.view.manager.Settle)

@@ -160,18 +160,22 @@ func (m *Manager) foresee(ctx context.Context, request Request) (Plan, error) {
 
 // Apply carries out a request for a deploy, in which the role or the cluster may be only
 // seconds old. It waits a while for IAM to know the one, and for the other to let us in.
-func (m *Manager) Apply(ctx context.Context, request accessplan.Request) (Result, error) {
+func (m *Manager) Apply(ctx context.Context, request accessplan.Request) (result Result, err error) {
 	const patience = 30 * time.Second
 	var made []accessplan.Change
-	for deadline, wait := time.Now().Add(patience), time.Second/2; ; wait *= 2 {
-		result, err := m.submit(&job{ctx: ctx, kind: applying, request: request})
+	deadline := time.Now().Add(patience)
+	// An interrupted wait leaves the last attempt's error, which says more.
+	_ = await.Waiter{}.Until(ctx, func() (string, error) {
+		result, err = m.submit(&job{ctx: ctx, kind: applying, request: request})
 		made = append(made, result.Changes...)
 		_, missing := errors.AsType[accessplan.MissingPrincipalError](err)
-		if !missing && !isTransient(err) || m.isGone(err) || time.Now().After(deadline) || await.Sleep(ctx, wait) != nil {
-			result.Changes = made
-			return result, err
+		if (missing || isTransient(err)) && !m.isGone(err) && time.Now().Before(deadline) {
+			return "waiting for IAM or the cluster", nil
 		}
-	}
+		return "", nil
+	})
+	result.Changes = made
+	return result, err
 }
 
 func (m *Manager) submit(j *job) (Result, error) {

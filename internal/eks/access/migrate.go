@@ -6,10 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/evenkeel/evenkeel/internal/aws/await"
 	"github.com/evenkeel/evenkeel/internal/aws/awsapi"
+	"github.com/evenkeel/evenkeel/internal/aws/eksapi"
 	"github.com/evenkeel/evenkeel/internal/eks/access/accessplan"
 	"github.com/evenkeel/evenkeel/internal/eks/access/awsauth"
 	"github.com/evenkeel/evenkeel/internal/report"
@@ -22,7 +22,7 @@ type MigrateOptions struct {
 	// SwitchToAPI turns aws-auth off for good, if everything has moved.
 	SwitchToAPI bool
 	// Progress is told what is being waited for. It may be nil.
-	Progress func(format string, args ...any)
+	Progress func(waitingFor string)
 }
 
 // ModeSwitch moves a cluster on to an authentication mode, and waits until it is there.
@@ -118,7 +118,7 @@ func (m *Manager) migrate(ctx context.Context, clusters ModeSwitch, options Migr
 		switch {
 		case v.Mode == accessplan.ModeConfigMap && advanced:
 			// The description lags behind the update.
-			err = await.Sleep(ctx, time.Second)
+			err = await.Waiter{}.CatchUp(ctx, func() error { return v.requireEntries(ctx) })
 		case v.Mode == accessplan.ModeConfigMap:
 			advanced, err = true, clusters.AdvanceMode(ctx, v.ClusterName, accessplan.ModeBoth)
 		case len(entries) > 0:
@@ -150,9 +150,17 @@ func (m *Manager) migrate(ctx context.Context, clusters ModeSwitch, options Migr
 	}
 }
 
+// requireEntries fails unless a fresh description of the cluster shows that it takes access entries.
+func (v *view) requireEntries(ctx context.Context) error {
+	if err := v.describeCluster(ctx); err != nil || v.Mode.Uses(AccessEntry) {
+		return err
+	}
+	return errors.New("EKS calls the switch of the authentication mode successful, but the cluster does not show it")
+}
+
 func (m *Manager) settle(ctx context.Context, options MigrateOptions) error {
 	if options.Progress != nil {
-		options.Progress("giving the access entries %s to take effect", m.Settle)
+		options.Progress(fmt.Sprintf("giving the access entries %s to take effect", m.Settle))
 	}
 	return await.Sleep(ctx, m.Settle)
 }
@@ -205,7 +213,7 @@ func (r *MigrationReport) putEntries(ctx context.Context, v *view, entries []acc
 		switch tried.count++; {
 		case err == nil && !tried.written:
 			tried.written, r.Changes = true, append(r.Changes, change)
-		case err == nil, awsapi.HasCode(err, "ResourceInUseException"):
+		case err == nil, eksapi.IsInUse(err):
 			// The reading lagged, or EKS has just made this entry itself.
 		case explained != nil && explained.Kind == awsapi.Rejected:
 			tried.refusal = err

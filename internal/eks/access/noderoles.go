@@ -3,6 +3,7 @@ package access
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"path"
 	"slices"
@@ -17,7 +18,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/evenkeel/evenkeel/internal/aws/awsapi"
+	"github.com/evenkeel/evenkeel/internal/aws/eksapi"
 	"github.com/evenkeel/evenkeel/internal/eks/access/accessplan"
+	"github.com/evenkeel/evenkeel/internal/optional"
 )
 
 // learnNodeRoles finds the roles that nodes run as. What it cannot find out becomes a doubt, which the guard respects.
@@ -62,42 +65,32 @@ func nodeTypeOf(image types.AMITypes) NodeType {
 }
 
 func (v *view) addNodeGroupRoles(ctx context.Context) error {
-	for pages := eks.NewListNodegroupsPaginator(v.Session.EKS, &eks.ListNodegroupsInput{ClusterName: &v.ClusterName}); pages.HasMorePages(); {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
+	names, err := eksapi.NodeGroupNames(ctx, v.Session, v.ClusterName)
+	for _, name := range names {
+		group, err := eksapi.NodeGroup(ctx, v.Session, v.ClusterName, name)
+		if err == nil {
+			v.addNodeRole(group.NodeRole, accessplan.NodeRole{
+				UsedBy: "node group " + name, Needs: nodeTypeOf(group.AmiType), NodeGroup: name, Leaving: group.Status == types.NodegroupStatusDeleting,
+			})
+		} else if !errors.Is(err, eksapi.ErrNotFound) {
 			return err
 		}
-		for _, name := range page.Nodegroups {
-			reply, err := v.Session.EKS.DescribeNodegroup(ctx, &eks.DescribeNodegroupInput{ClusterName: &v.ClusterName, NodegroupName: &name})
-			if err == nil && reply.Nodegroup != nil {
-				v.addNodeRole(reply.Nodegroup.NodeRole, accessplan.NodeRole{
-					UsedBy: "node group " + name, Needs: nodeTypeOf(reply.Nodegroup.AmiType),
-					NodeGroup: name, Leaving: reply.Nodegroup.Status == types.NodegroupStatusDeleting,
-				})
-			} else if !isNotFound(err) {
-				return err
-			}
-		}
 	}
-	return nil
+	return err
 }
 
 func (v *view) addFargateRoles(ctx context.Context) error {
-	for pages := eks.NewListFargateProfilesPaginator(v.Session.EKS, &eks.ListFargateProfilesInput{ClusterName: &v.ClusterName}); pages.HasMorePages(); {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
+	pages := eks.NewListFargateProfilesPaginator(v.Session.EKS, &eks.ListFargateProfilesInput{ClusterName: &v.ClusterName})
+	names, err := awsapi.Pages(ctx, pages, func(page *eks.ListFargateProfilesOutput) []string { return page.FargateProfileNames })
+	for _, name := range names {
+		reply, err := v.Session.EKS.DescribeFargateProfile(ctx, &eks.DescribeFargateProfileInput{ClusterName: &v.ClusterName, FargateProfileName: &name})
+		if err == nil {
+			v.addNodeRole(optional.Value(reply.FargateProfile).PodExecutionRoleArn, accessplan.NodeRole{UsedBy: "Fargate profile " + name, Needs: accessplan.FargateLinux})
+		} else if !eksapi.IsNotFound(err) {
 			return err
 		}
-		for _, name := range page.FargateProfileNames {
-			reply, err := v.Session.EKS.DescribeFargateProfile(ctx, &eks.DescribeFargateProfileInput{ClusterName: &v.ClusterName, FargateProfileName: &name})
-			if err == nil && reply.FargateProfile != nil {
-				v.addNodeRole(reply.FargateProfile.PodExecutionRoleArn, accessplan.NodeRole{UsedBy: "Fargate profile " + name, Needs: accessplan.FargateLinux})
-			} else if !isNotFound(err) {
-				return err
-			}
-		}
 	}
-	return nil
+	return err
 }
 
 // addInstanceRoles covers self-managed nodes and Karpenter's, by the tag that Kubernetes needs on them.

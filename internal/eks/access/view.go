@@ -1,6 +1,7 @@
 package access
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,21 +12,19 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/aws/arn"
-	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/evenkeel/evenkeel/internal/aws/awsapi"
+	"github.com/evenkeel/evenkeel/internal/aws/eksapi"
 	"github.com/evenkeel/evenkeel/internal/eks/access/accessplan"
+	"github.com/evenkeel/evenkeel/internal/optional"
 	"github.com/evenkeel/evenkeel/internal/report"
 	"github.com/evenkeel/evenkeel/internal/workload/kube"
 )
 
 // callsAtOnce keeps the session's rate limit filled without opening a connection for each call.
 const callsAtOnce = 8
-
-var errNoCluster = errors.New("no such EKS cluster")
 
 // view is one reading of a cluster. It learns costly facts only when a decision needs them.
 type view struct {
@@ -77,22 +76,18 @@ func (v *view) describeCluster(ctx context.Context) error {
 	if arn.IsARN(v.ClusterName) {
 		return fmt.Errorf("%s is an ARN: give the cluster's name, %s", v.ClusterName, path.Base(v.ClusterName))
 	}
-	reply, err := v.Session.EKS.DescribeCluster(ctx, &eks.DescribeClusterInput{Name: &v.ClusterName})
+	cluster, err := eksapi.Cluster(ctx, v.Session, v.ClusterName)
 	switch {
-	case isNotFound(err), err == nil && reply.Cluster == nil:
-		return fmt.Errorf("%w: %s in %s", errNoCluster, v.ClusterName, v.Session.Config.Region)
 	case err != nil:
-		return awsapi.Explain(err)
-	case reply.Cluster.Status == types.ClusterStatusDeleting:
-		return fmt.Errorf("%w: %s is being deleted", errNoCluster, v.ClusterName)
-	case reply.Cluster.Status == types.ClusterStatusCreating:
+		return err
+	case cluster.Status == types.ClusterStatusDeleting:
+		return eksapi.NoCluster(v.ClusterName + " is being deleted")
+	case cluster.Status == types.ClusterStatusCreating:
 		return report.Refuse("the cluster %s is still being created", report.Words(v.ClusterName)).FixedBy("%s once it is active", report.Again)
 	}
-	home, _ := arn.Parse(aws.ToString(reply.Cluster.Arn)) // EKS made it
-	v.Partition, v.Account = home.Partition, home.AccountID
-	if v.cluster = *reply.Cluster; v.cluster.AccessConfig != nil && v.cluster.AccessConfig.AuthenticationMode != "" {
-		v.Mode = accessplan.Mode(v.cluster.AccessConfig.AuthenticationMode)
-	}
+	home, _ := arn.Parse(aws.ToString(cluster.Arn)) // EKS made it
+	v.cluster, v.Partition, v.Account = cluster, home.Partition, home.AccountID
+	v.Mode = cmp.Or(Mode(optional.Value(cluster.AccessConfig).AuthenticationMode), ModeConfigMap)
 	return nil
 }
 
@@ -110,7 +105,7 @@ func (m *Manager) openAll(ctx context.Context) (*view, error) {
 // kubeconfig alone, the only sign of that is that its endpoint's name has gone.
 func (m *Manager) isGone(err error) bool {
 	lookup, failed := errors.AsType[*net.DNSError](err)
-	return errors.Is(err, errNoCluster) || m.target.ClusterName == "" && failed && lookup.IsNotFound
+	return errors.Is(err, eksapi.ErrNotFound) || m.target.ClusterName == "" && failed && lookup.IsNotFound
 }
 
 // logChange leaves out what the mapping grants, which a program may have marked as secret.

@@ -4,26 +4,25 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"strings"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/eks"
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"github.com/evenkeel/evenkeel/internal/aws/await"
 	"github.com/evenkeel/evenkeel/internal/aws/awsapi"
+	"github.com/evenkeel/evenkeel/internal/aws/eksapi"
 	"github.com/evenkeel/evenkeel/internal/eks/access/accessplan"
+	"github.com/evenkeel/evenkeel/internal/optional"
 )
 
 // DefaultPoll is the usual wait between two looks at a cluster that is changing.
 const DefaultPoll = await.DefaultPoll
 
 // ErrNotFound means that EKS has no cluster of that name.
-var ErrNotFound = errors.New("no such EKS cluster")
+var ErrNotFound = eksapi.ErrNotFound
 
 // Cluster is a control plane as EKS describes it.
 type Cluster struct {
@@ -52,37 +51,22 @@ type Client struct {
 	// Poll replaces DefaultPoll when it is positive.
 	Poll time.Duration
 	// Progress is told what is being waited for. It may be nil.
-	Progress func(format string, args ...any)
+	Progress func(waitingFor string)
 }
 
-func (c Client) waiter() await.Waiter {
-	return await.Waiter{Poll: c.Poll, Progress: func(waitingFor string) {
-		if c.Progress != nil {
-			c.Progress("%s", waitingFor)
-		}
-	}}
-}
+func (c Client) waiter() await.Waiter { return await.Waiter{Poll: c.Poll, Progress: c.Progress} }
 
 // Describe returns the cluster, or ErrNotFound.
 func (c Client) Describe(ctx context.Context, name string) (Cluster, error) {
-	reply, err := c.Session.EKS.DescribeCluster(ctx, &eks.DescribeClusterInput{Name: &name})
-	switch {
-	case isNotFound(err), err == nil && reply.Cluster == nil:
-		return Cluster{}, fmt.Errorf("%w: %s in %s", ErrNotFound, name, c.Session.Config.Region)
-	case err != nil:
-		return Cluster{}, awsapi.Explain(err)
+	live, err := eksapi.Cluster(ctx, c.Session, name)
+	if err != nil {
+		return Cluster{}, err
 	}
-	return fromAPI(*reply.Cluster), nil
+	return fromAPI(live), nil
 }
 
-func isNotFound(err error) bool { return awsapi.HasCode(err, "ResourceNotFoundException") }
-
-func isBusy(err error) bool { return awsapi.HasCode(err, "ResourceInUseException") }
-
-func orZero[T any](pointer *T) T { return *cmp.Or(pointer, new(T)) }
-
 func fromAPI(live types.Cluster) Cluster {
-	vpc, network, accessConfig := orZero(live.ResourcesVpcConfig), orZero(live.KubernetesNetworkConfig), orZero(live.AccessConfig)
+	vpc, network, accessConfig := optional.Value(live.ResourcesVpcConfig), optional.Value(live.KubernetesNetworkConfig), optional.Value(live.AccessConfig)
 	cluster := Cluster{
 		Settings: Settings{
 			Name: aws.ToString(live.Name), Version: aws.ToString(live.Version), RoleARN: aws.ToString(live.RoleArn),
@@ -94,14 +78,14 @@ func fromAPI(live types.Cluster) Cluster {
 			Tags:               live.Tags,
 		},
 		ARN: aws.ToString(live.Arn), Endpoint: aws.ToString(live.Endpoint),
-		CertificateAuthority: aws.ToString(orZero(live.CertificateAuthority).Data),
-		OIDCIssuer:           aws.ToString(orZero(orZero(live.Identity).Oidc).Issuer),
+		CertificateAuthority: aws.ToString(optional.Value(live.CertificateAuthority).Data),
+		OIDCIssuer:           aws.ToString(optional.Value(optional.Value(live.Identity).Oidc).Issuer),
 		VPCID:                aws.ToString(vpc.VpcId), SecurityGroupID: aws.ToString(vpc.ClusterSecurityGroupId),
 		Created: aws.ToTime(live.CreatedAt), status: live.Status,
 	}
 	// AWS's own tags cannot be set or removed.
 	maps.DeleteFunc(cluster.Tags, func(key, _ string) bool { return strings.HasPrefix(key, "aws:") })
-	for _, setup := range orZero(live.Logging).ClusterLogging {
+	for _, setup := range optional.Value(live.Logging).ClusterLogging {
 		for _, logType := range setup.Types {
 			if aws.ToBool(setup.Enabled) {
 				cluster.LogTypes = append(cluster.LogTypes, string(logType))
@@ -109,7 +93,7 @@ func fromAPI(live types.Cluster) Cluster {
 		}
 	}
 	for _, encryption := range live.EncryptionConfig {
-		cluster.SecretsKeyARN = aws.ToString(orZero(encryption.Provider).KeyArn)
+		cluster.SecretsKeyARN = aws.ToString(optional.Value(encryption.Provider).KeyArn)
 	}
 	return cluster
 }

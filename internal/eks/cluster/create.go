@@ -13,6 +13,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"github.com/evenkeel/evenkeel/internal/aws/awsapi"
+	"github.com/evenkeel/evenkeel/internal/aws/eksapi"
+	"github.com/evenkeel/evenkeel/internal/optional"
 	"github.com/evenkeel/evenkeel/internal/report"
 )
 
@@ -28,8 +30,8 @@ func (c Client) Create(ctx context.Context, spec Spec) (arn string, err error) {
 		reply, err := c.Session.EKS.CreateCluster(detached, input)
 		switch {
 		case err == nil:
-			arn = aws.ToString(orZero(reply.Cluster).Arn)
-		case isBusy(err):
+			arn = aws.ToString(optional.Value(reply.Cluster).Arn)
+		case eksapi.IsInUse(err):
 			return "", fmt.Errorf("a cluster named %s exists already: import it, or choose another name", spec.Name)
 		case awsapi.IsTransient(err):
 			if live, lookErr := c.Describe(detached, spec.Name); lookErr == nil && live.status == types.ClusterStatusCreating && live.RoleARN == spec.RoleARN {
@@ -48,8 +50,8 @@ func (s Spec) creation() *eks.CreateClusterInput {
 	vpc := want.endpointConfig()
 	vpc.SubnetIds, vpc.SecurityGroupIds = want.SubnetIDs, want.SecurityGroupIDs
 	input := &eks.CreateClusterInput{
-		Name: &want.Name, RoleArn: &want.RoleARN, Version: optional(want.Version), ResourcesVpcConfig: vpc,
-		KubernetesNetworkConfig: &types.KubernetesNetworkConfigRequest{IpFamily: types.IpFamily(want.IPFamily), ServiceIpv4Cidr: optional(want.ServiceCIDR)},
+		Name: &want.Name, RoleArn: &want.RoleARN, Version: optional.Of(want.Version), ResourcesVpcConfig: vpc,
+		KubernetesNetworkConfig: &types.KubernetesNetworkConfigRequest{IpFamily: types.IpFamily(want.IPFamily), ServiceIpv4Cidr: optional.Of(want.ServiceCIDR)},
 		AccessConfig: &types.CreateAccessConfigRequest{
 			AuthenticationMode: types.AuthenticationMode(want.Mode), BootstrapClusterCreatorAdminPermissions: &s.CreatorIsAdmin,
 		},
@@ -70,13 +72,6 @@ func isNewRole(err error) bool {
 		slices.ContainsFunc(newRoleSigns, func(sign string) bool { return strings.Contains(message, sign) })
 }
 
-func optional(text string) *string {
-	if text == "" {
-		return nil
-	}
-	return &text
-}
-
 // Delete removes a cluster and waits until it is gone. One that is gone already is no error.
 func (c Client) Delete(ctx context.Context, name string) error {
 	asked := false
@@ -93,8 +88,8 @@ func (c Client) Delete(ctx context.Context, name string) error {
 		default:
 			_, err := c.Session.EKS.DeleteCluster(ctx, &eks.DeleteClusterInput{Name: &name})
 			// An update ends by itself. Node groups and Fargate profiles, which share its error code, do not.
-			passing := isBusy(err) && (live.status != types.ClusterStatusActive || strings.Contains(err.Error(), "in progress"))
-			if asked = err == nil || isNotFound(err); !asked && !passing {
+			passing := eksapi.IsInUse(err) && (live.status != types.ClusterStatusActive || strings.Contains(err.Error(), "in progress"))
+			if asked = err == nil || eksapi.IsNotFound(err); !asked && !passing {
 				return "", err
 			}
 		}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/evenkeel/evenkeel/internal/eks/access/accessplan"
 	"github.com/evenkeel/evenkeel/internal/eks/nodegroup/nodeplan"
+	"github.com/evenkeel/evenkeel/internal/optional"
 	"github.com/evenkeel/evenkeel/internal/report"
 )
 
@@ -97,7 +98,7 @@ func (c Client) causesOfNewCluster(ctx context.Context, p Proposal, live Cluster
 		fixed(settingCreatorIsAdmin, p.CreatorIsAdmin != p.Previous.CreatorIsAdmin)
 	}
 	if live.SecretsKeyARN != "" {
-		fixed(settingSecretsKey, next.SecretsKeyARN != live.SecretsKeyARN && next.SecretsKeyARN != orZero(p.Previous.SecretsKeyARN) || next.SecretsKeyARN == "")
+		fixed(settingSecretsKey, next.SecretsKeyARN != live.SecretsKeyARN && next.SecretsKeyARN != optional.Value(p.Previous.SecretsKeyARN) || next.SecretsKeyARN == "")
 	}
 	// The VPC is the same as long as one subnet stays.
 	if live.VPCID != "" && !slices.ContainsFunc(p.SubnetIDs, func(id string) bool { return slices.Contains(live.SubnetIDs, id) }) {

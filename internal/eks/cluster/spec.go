@@ -11,6 +11,7 @@ import (
 
 	"github.com/evenkeel/evenkeel/internal/eks/access/accessplan"
 	"github.com/evenkeel/evenkeel/internal/eks/nodegroup/nodeplan"
+	"github.com/evenkeel/evenkeel/internal/optional"
 	"github.com/evenkeel/evenkeel/internal/report"
 	"github.com/evenkeel/evenkeel/internal/set"
 )
@@ -110,17 +111,17 @@ func (s Spec) over(base Settings) Settings {
 func (s Spec) Refreshed(live Cluster, tagKeys []string) Spec {
 	found := live.Imported()
 	s.RoleARN, s.SubnetIDs = found.RoleARN, found.SubnetIDs
-	refresh(&s.Version, found.Version)
-	refresh(&s.IPFamily, found.IPFamily)
-	refresh(&s.Mode, found.Mode)
-	refresh(&s.SecurityGroupIDs, &live.SecurityGroupIDs)
-	refresh(&s.PublicEndpoint, found.PublicEndpoint)
-	refresh(&s.PrivateEndpoint, found.PrivateEndpoint)
-	refresh(&s.LogTypes, &live.LogTypes)
-	refresh(&s.SecretsKeyARN, &live.SecretsKeyARN)
-	refresh(&s.DeletionProtection, found.DeletionProtection)
-	if live.PublicEndpoint && !sameCIDRs(live.PublicCIDRs, orZero(s.PublicCIDRs)) {
-		refresh(&s.PublicCIDRs, found.PublicCIDRs)
+	optional.Refresh(&s.Version, found.Version)
+	optional.Refresh(&s.IPFamily, found.IPFamily)
+	optional.Refresh(&s.Mode, found.Mode)
+	optional.Refresh(&s.SecurityGroupIDs, &live.SecurityGroupIDs)
+	optional.Refresh(&s.PublicEndpoint, found.PublicEndpoint)
+	optional.Refresh(&s.PrivateEndpoint, found.PrivateEndpoint)
+	optional.Refresh(&s.LogTypes, &live.LogTypes)
+	optional.Refresh(&s.SecretsKeyARN, &live.SecretsKeyARN)
+	optional.Refresh(&s.DeletionProtection, found.DeletionProtection)
+	if live.PublicEndpoint && !sameCIDRs(live.PublicCIDRs, optional.Value(s.PublicCIDRs)) {
+		optional.Refresh(&s.PublicCIDRs, found.PublicCIDRs)
 	}
 	ours := slices.AppendSeq(slices.Clone(tagKeys), maps.Keys(s.Tags))
 	s.Tags = maps.Clone(live.Tags)
@@ -128,19 +129,12 @@ func (s Spec) Refreshed(live Cluster, tagKeys []string) Spec {
 	return s
 }
 
-func refresh[T comparable](declared *T, live T) {
-	var undeclared T
-	if *declared != undeclared {
-		*declared = live
-	}
-}
-
 // Imported returns a spec that declares the cluster as it is.
 func (c Cluster) Imported() Spec {
 	spec := Spec{
 		Name: c.Name, Version: c.Version, RoleARN: c.RoleARN, SubnetIDs: c.SubnetIDs, SecurityGroupIDs: &c.SecurityGroupIDs,
 		IPFamily: c.IPFamily, PublicEndpoint: &c.PublicEndpoint, PrivateEndpoint: &c.PrivateEndpoint, LogTypes: &c.LogTypes,
-		SecretsKeyARN: optional(c.SecretsKeyARN), Mode: c.Mode, DeletionProtection: &c.DeletionProtection, Tags: c.Tags,
+		SecretsKeyARN: optional.Of(c.SecretsKeyARN), Mode: c.Mode, DeletionProtection: &c.DeletionProtection, Tags: c.Tags,
 	}
 	if len(c.PublicCIDRs) > 0 {
 		spec.PublicCIDRs = &c.PublicCIDRs
@@ -169,9 +163,9 @@ func (p Proposal) problems() (found report.Findings) {
 	require(p.Version == "" || nodeplan.IsMinor(p.Version), settingVersion, `%s is not a minor version such as "1.34"`, quoted(p.Version))
 	require(role.Kind() == accessplan.Role, settingRole, "%s is not the ARN of an IAM role", quoted(p.RoleARN))
 	require(len(set.Of(p.SubnetIDs)) >= 2, settingSubnets, "EKS needs at least two subnets, in different zones")
-	require(len(orZero(p.SecurityGroupIDs)) <= maxSecurityGroups, settingSecurityGroups, "EKS takes at most %s security groups", report.Number(maxSecurityGroups))
+	require(len(optional.Value(p.SecurityGroupIDs)) <= maxSecurityGroups, settingSecurityGroups, "EKS takes at most %s security groups", report.Number(maxSecurityGroups))
 	require(p.CreatorIsAdmin || p.Mode != accessplan.ModeConfigMap, settingCreatorIsAdmin, "nobody could ever write aws-auth: use access entries, or leave this on")
-	for i, cidr := range orZero(p.PublicCIDRs) {
+	for i, cidr := range optional.Value(p.PublicCIDRs) {
 		item := report.Setting(fmt.Sprintf("%s[%d]", settingPublicCIDRs, i))
 		prefix, err := netip.ParsePrefix(cidr)
 		require(err == nil, item, "%s is not a range such as 203.0.113.0/24", quoted(cidr))

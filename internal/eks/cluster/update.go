@@ -14,9 +14,11 @@ import (
 
 	"github.com/evenkeel/evenkeel/internal/aws/await"
 	"github.com/evenkeel/evenkeel/internal/aws/awsapi"
+	"github.com/evenkeel/evenkeel/internal/aws/eksapi"
 	"github.com/evenkeel/evenkeel/internal/eks/access"
 	"github.com/evenkeel/evenkeel/internal/eks/access/accessplan"
 	"github.com/evenkeel/evenkeel/internal/eks/nodegroup/nodeplan"
+	"github.com/evenkeel/evenkeel/internal/optional"
 	"github.com/evenkeel/evenkeel/internal/report"
 	"github.com/evenkeel/evenkeel/internal/set"
 )
@@ -68,7 +70,8 @@ func (c Client) converge(ctx context.Context, change Change) (Cluster, error) {
 	}
 	live, err := c.run(ctx, change.Name, func(live Cluster) []step { return c.steps(live, early) })
 	if err == nil {
-		err = c.retag(ctx, live, change.Spec, change.TagKeys)
+		tags := nodeplan.ChangeMap(live.Tags, change.Tags, change.TagKeys)
+		err = eksapi.Retag(ctx, c.Session, live.ARN, tags.Set, tags.Remove...)
 	}
 	if err != nil {
 		return live, err
@@ -132,12 +135,12 @@ func (c Client) run(ctx context.Context, name string, remaining func(Cluster) []
 func (c Client) take(ctx context.Context, name string, next step) (taken bool, err error) {
 	c.Session.Decided(ctx, name, "update", next.doing)
 	started, err := next.start(ctx)
-	if isBusy(err) {
+	if eksapi.IsInUse(err) {
 		return false, nil
 	} else if err != nil {
 		return false, fmt.Errorf("%s: %w", next.doing, awsapi.Explain(err))
 	}
-	update, err := c.waiter().Update(ctx, c.Session.EKS, eks.DescribeUpdateInput{Name: &name, UpdateId: orZero(started).Id},
+	update, err := c.waiter().Update(ctx, c.Session.EKS, eks.DescribeUpdateInput{Name: &name, UpdateId: optional.Value(started).Id},
 		func(types.Update) (string, error) { return next.doing, nil })
 	if err != nil || update.Status == types.UpdateStatusSuccessful {
 		return true, err
@@ -153,7 +156,7 @@ func (c Client) configStep(name, doing string, input eks.UpdateClusterConfigInpu
 	input.Name = &name
 	return step{doing, func(ctx context.Context) (*types.Update, error) {
 		reply, err := c.Session.EKS.UpdateClusterConfig(ctx, &input)
-		return orZero(reply).Update, err
+		return optional.Value(reply).Update, err
 	}}
 }
 
@@ -191,13 +194,13 @@ func (c Client) steps(live Cluster, spec Spec) []step {
 	if live.SecretsKeyARN == "" && want.SecretsKeyARN != "" {
 		steps = append(steps, step{"encrypting secrets", func(ctx context.Context) (*types.Update, error) {
 			reply, err := c.Session.EKS.AssociateEncryptionConfig(ctx, &eks.AssociateEncryptionConfigInput{ClusterName: &live.Name, EncryptionConfig: want.encryption()})
-			return orZero(reply).Update, err
+			return optional.Value(reply).Update, err
 		}})
 	}
 	if nodeplan.MinorsBetween(live.Version, want.Version) > 0 {
 		steps = append(steps, step{"upgrading to Kubernetes " + want.Version, func(ctx context.Context) (*types.Update, error) {
 			reply, err := c.Session.EKS.UpdateClusterVersion(ctx, &eks.UpdateClusterVersionInput{Name: &live.Name, Version: &want.Version, Force: spec.AllowInsightErrors})
-			return orZero(reply).Update, err
+			return optional.Value(reply).Update, err
 		}})
 	}
 	return steps
@@ -230,31 +233,7 @@ func (s Settings) encryption() []types.EncryptionConfig {
 	return []types.EncryptionConfig{{Provider: &types.Provider{KeyArn: &s.SecretsKeyARN}, Resources: []string{"secrets"}}}
 }
 
-func (c Client) retag(ctx context.Context, live Cluster, want Spec, former []string) error {
-	dropped := slices.DeleteFunc(slices.Clone(former), func(key string) bool {
-		_, isLive := live.Tags[key]
-		_, isWanted := want.Tags[key]
-		return isWanted || !isLive
-	})
-	if len(dropped) > 0 {
-		if _, err := c.Session.EKS.UntagResource(ctx, &eks.UntagResourceInput{ResourceArn: &live.ARN, TagKeys: dropped}); err != nil {
-			return awsapi.Explain(err)
-		}
-	}
-	changed := want.TagsToSet(live.Tags)
-	if len(changed) == 0 {
-		return nil
-	}
-	_, err := c.Session.EKS.TagResource(ctx, &eks.TagResourceInput{ResourceArn: &live.ARN, Tags: changed})
-	return awsapi.Explain(err)
-}
-
-// TagsToSet returns the declared tags that these lack.
-func (s Spec) TagsToSet(have map[string]string) map[string]string {
-	changed := maps.Clone(s.Tags)
-	maps.DeleteFunc(changed, func(key, value string) bool {
-		current, present := have[key]
-		return present && current == value
-	})
-	return changed
+// HasTagsIn reports whether these tags hold all the declared ones.
+func (s Spec) HasTagsIn(have map[string]string) bool {
+	return nodeplan.ChangeMap(have, s.Tags, nil).Empty()
 }

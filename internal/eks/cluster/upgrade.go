@@ -10,8 +10,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"github.com/evenkeel/evenkeel/internal/aws/awsapi"
+	"github.com/evenkeel/evenkeel/internal/aws/eksapi"
 	"github.com/evenkeel/evenkeel/internal/eks/nodegroup"
 	"github.com/evenkeel/evenkeel/internal/eks/nodegroup/nodeplan"
+	"github.com/evenkeel/evenkeel/internal/optional"
 	"github.com/evenkeel/evenkeel/internal/report"
 )
 
@@ -63,7 +65,7 @@ func (c Client) insights(ctx context.Context, live Cluster, want Spec) (found re
 	input := &eks.ListInsightsInput{ClusterName: &live.Name, Filter: &types.InsightsFilter{Categories: []types.Category{types.CategoryUpgradeReadiness}}}
 	insights, err := awsapi.Pages(ctx, eks.NewListInsightsPaginator(c.Session.EKS, input), func(page *eks.ListInsightsOutput) []types.InsightSummary { return page.Insights })
 	for _, insight := range insights {
-		status := orZero(insight.InsightStatus)
+		status := optional.Value(insight.InsightStatus)
 		if status.Status == types.InsightStatusValuePassing || nodeplan.MinorsBetween(want.Version, aws.ToString(insight.KubernetesVersion)) > 0 {
 			continue
 		}
@@ -84,7 +86,7 @@ func (c Client) unfitAddOns(ctx context.Context, live Cluster, want Spec) (found
 	names, err := awsapi.Pages(ctx, pages, func(page *eks.ListAddonsOutput) []string { return page.Addons })
 	for _, name := range names {
 		reply, err := c.Session.EKS.DescribeAddon(ctx, &eks.DescribeAddonInput{ClusterName: &live.Name, AddonName: &name})
-		if isNotFound(err) {
+		if eksapi.IsNotFound(err) {
 			continue
 		} else if err != nil {
 			return found, err
@@ -93,7 +95,7 @@ func (c Client) unfitAddOns(ctx context.Context, live Cluster, want Spec) (found
 		if err != nil {
 			return found, err
 		}
-		if installed := aws.ToString(orZero(reply.Addon).AddonVersion); !slices.Contains(fitting, installed) {
+		if installed := aws.ToString(optional.Value(reply.Addon).AddonVersion); !slices.Contains(fitting, installed) {
 			finding := report.Warn("add-on %s %s does not support Kubernetes %s", report.Words(name), report.Words(installed), report.Words(want.Version))
 			if usual != "" {
 				finding = finding.FixedBy("update it yourself, as neither EKS nor evenkeel does. The default there is %s", report.Words(usual))

@@ -14,7 +14,9 @@ import (
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"github.com/evenkeel/evenkeel/internal/aws/awsapi"
+	"github.com/evenkeel/evenkeel/internal/aws/eksapi"
 	"github.com/evenkeel/evenkeel/internal/eks/nodegroup/nodeplan"
+	"github.com/evenkeel/evenkeel/internal/optional"
 	"github.com/evenkeel/evenkeel/internal/report"
 )
 
@@ -73,7 +75,8 @@ func (c *Client) apply(ctx context.Context, change Change, found assessment) err
 		}
 		found.plan.Target.TemplateVersion = strconv.FormatInt(pin.Version, 10)
 	}
-	if err := c.tag(ctx, change, found.live.Group); err != nil {
+	tags := change.Spec.TagChange(found.live.Group, change.Previous, change.Owner)
+	if err := eksapi.Retag(ctx, c.aws, found.live.ARN, tags.Set, tags.Remove...); err != nil {
 		return err
 	}
 	if err := c.configure(ctx, change, found.plan.Target); err != nil {
@@ -93,7 +96,7 @@ func (c *Client) configure(ctx context.Context, change Change, target nodeplan.T
 		if request.Empty() {
 			return nil, nil
 		}
-		input := &eks.UpdateNodegroupConfigInput{ClusterName: &ref.Cluster, NodegroupName: &ref.Name, UpdateConfig: updateConfigFor(orZero(request.UpdateConfig))}
+		input := &eks.UpdateNodegroupConfigInput{ClusterName: &ref.Cluster, NodegroupName: &ref.Name, UpdateConfig: updateConfigFor(optional.Value(request.UpdateConfig))}
 		if request.Resizes() {
 			input.ScalingConfig = &ekstypes.NodegroupScalingConfig{MinSize: size(request.Min), DesiredSize: size(request.Desired), MaxSize: size(request.Max)}
 		}
@@ -104,20 +107,9 @@ func (c *Client) configure(ctx context.Context, change Change, target nodeplan.T
 			input.Taints = &ekstypes.UpdateTaintsPayload{AddOrUpdateTaints: taintsFor(request.SetTaints), RemoveTaints: taintsFor(request.RemoveTaints)}
 		}
 		reply, err := c.aws.EKS.UpdateNodegroupConfig(ctx, input)
-		return orZero(reply).Update, awsapi.Explain(err)
+		return optional.Value(reply).Update, awsapi.Explain(err)
 	})
 	return err
-}
-
-func (c *Client) tag(ctx context.Context, change Change, live nodeplan.Group) (err error) {
-	tags := change.Spec.TagChange(live, change.Previous, change.Owner)
-	if len(tags.Remove) > 0 {
-		_, err = c.aws.EKS.UntagResource(ctx, &eks.UntagResourceInput{ResourceArn: &live.ARN, TagKeys: tags.Remove})
-	}
-	if err == nil && len(tags.Set) > 0 {
-		_, err = c.aws.EKS.TagResource(ctx, &eks.TagResourceInput{ResourceArn: &live.ARN, Tags: tags.Set})
-	}
-	return awsapi.Explain(err)
 }
 
 func (c *Client) tagScalingGroup(ctx context.Context, change Change, live nodeplan.Snapshot) error {

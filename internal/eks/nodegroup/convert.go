@@ -10,23 +10,8 @@ import (
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"github.com/evenkeel/evenkeel/internal/eks/nodegroup/nodeplan"
+	"github.com/evenkeel/evenkeel/internal/optional"
 )
-
-func orZero[T any](pointer *T) (value T) {
-	if pointer != nil {
-		value = *pointer
-	}
-	return value
-}
-
-// optional leaves a zero value out of a request.
-func optional[T comparable](value T) *T {
-	var zero T
-	if value == zero {
-		return nil
-	}
-	return &value
-}
 
 func size(n *int) *int32 {
 	if n == nil {
@@ -36,7 +21,7 @@ func size(n *int) *int32 {
 }
 
 func groupFrom(described *ekstypes.Nodegroup) nodeplan.Group {
-	scaling, update := orZero(described.ScalingConfig), orZero(described.UpdateConfig)
+	scaling, update := optional.Value(described.ScalingConfig), optional.Value(described.UpdateConfig)
 	group := nodeplan.Group{
 		Ref:            nodeplan.Ref{Cluster: aws.ToString(described.ClusterName), Name: aws.ToString(described.NodegroupName)},
 		ARN:            aws.ToString(described.NodegroupArn),
@@ -49,16 +34,16 @@ func groupFrom(described *ekstypes.Nodegroup) nodeplan.Group {
 		AMIType:        string(described.AmiType),
 		Version:        aws.ToString(described.Version),
 		ReleaseVersion: aws.ToString(described.ReleaseVersion),
-		DiskSize:       int(orZero(described.DiskSize)),
-		Sizes:          nodeplan.Sizes{Min: int(orZero(scaling.MinSize)), Desired: int(orZero(scaling.DesiredSize)), Max: int(orZero(scaling.MaxSize))},
+		DiskSize:       int(optional.Value(described.DiskSize)),
+		Sizes:          nodeplan.Sizes{Min: int(optional.Value(scaling.MinSize)), Desired: int(optional.Value(scaling.DesiredSize)), Max: int(optional.Value(scaling.MaxSize))},
 		Labels:         described.Labels,
 		Tags:           described.Tags,
 		UpdateConfig: nodeplan.UpdateConfig{
-			MaxUnavailable: int(orZero(update.MaxUnavailable)), MaxUnavailablePercentage: int(orZero(update.MaxUnavailablePercentage)),
+			MaxUnavailable: int(optional.Value(update.MaxUnavailable)), MaxUnavailablePercentage: int(optional.Value(update.MaxUnavailablePercentage)),
 			Strategy: string(update.UpdateStrategy),
 		},
 		AutoScalingGroup: scalingGroupName(described),
-		HasWarmPool:      aws.ToBool(orZero(described.WarmPoolConfig).Enabled),
+		HasWarmPool:      aws.ToBool(optional.Value(described.WarmPoolConfig).Enabled),
 	}
 	if access := described.RemoteAccess; access != nil {
 		group.RemoteAccess = &nodeplan.RemoteAccess{KeyName: aws.ToString(access.Ec2SshKey), SourceSecurityGroups: access.SourceSecurityGroups}
@@ -69,7 +54,7 @@ func groupFrom(described *ekstypes.Nodegroup) nodeplan.Group {
 	for _, taint := range described.Taints {
 		group.Taints = append(group.Taints, nodeplan.Taint{Key: aws.ToString(taint.Key), Value: aws.ToString(taint.Value), Effect: string(taint.Effect)})
 	}
-	for _, issue := range orZero(described.Health).Issues {
+	for _, issue := range optional.Value(described.Health).Issues {
 		group.Issues = append(group.Issues, nodeplan.NewIssue(string(issue.Code), aws.ToString(issue.Message), issue.ResourceIds))
 	}
 	return group
@@ -85,7 +70,7 @@ func number(version string, template nodeplan.Template) int64 {
 }
 
 func scalingGroupName(described *ekstypes.Nodegroup) string {
-	if scalingGroups := orZero(described.Resources).AutoScalingGroups; len(scalingGroups) > 0 {
+	if scalingGroups := optional.Value(described.Resources).AutoScalingGroups; len(scalingGroups) > 0 {
 		return aws.ToString(scalingGroups[0].Name)
 	}
 	return ""
@@ -93,7 +78,7 @@ func scalingGroupName(described *ekstypes.Nodegroup) string {
 
 func launchedBy(scaling asgtypes.AutoScalingGroup) *asgtypes.LaunchTemplateSpecification {
 	if scaling.MixedInstancesPolicy != nil {
-		return orZero(scaling.MixedInstancesPolicy.LaunchTemplate).LaunchTemplateSpecification
+		return optional.Value(scaling.MixedInstancesPolicy.LaunchTemplate).LaunchTemplateSpecification
 	}
 	return scaling.LaunchTemplate
 }
@@ -106,7 +91,7 @@ func scalingGroupFrom(described asgtypes.AutoScalingGroup, copied nodeplan.Templ
 		return nodeplan.Pin{ID: aws.ToString(specification.LaunchTemplateId), Version: number(aws.ToString(specification.Version), copied)}
 	}
 	scaling := &nodeplan.ScalingGroup{
-		Name: aws.ToString(described.AutoScalingGroupName), Desired: int(orZero(described.DesiredCapacity)), Max: int(orZero(described.MaxSize)),
+		Name: aws.ToString(described.AutoScalingGroupName), Desired: int(optional.Value(described.DesiredCapacity)), Max: int(optional.Value(described.MaxSize)),
 		Zones: len(described.AvailabilityZones), Launches: pin(launchedBy(described)), Tags: tagsOf(described),
 	}
 	for _, instance := range described.Instances {
@@ -123,7 +108,7 @@ func scalingGroupFrom(described asgtypes.AutoScalingGroup, copied nodeplan.Templ
 func taintsFor(taints []nodeplan.Taint) []ekstypes.Taint {
 	var converted []ekstypes.Taint
 	for _, taint := range taints {
-		converted = append(converted, ekstypes.Taint{Key: &taint.Key, Value: optional(taint.Value), Effect: ekstypes.TaintEffect(taint.Effect)})
+		converted = append(converted, ekstypes.Taint{Key: &taint.Key, Value: optional.Of(taint.Value), Effect: ekstypes.TaintEffect(taint.Effect)})
 	}
 	return converted
 }
@@ -134,7 +119,7 @@ func updateConfigFor(config nodeplan.UpdateConfig) *ekstypes.NodegroupUpdateConf
 	}
 	config = config.WithDefaults()
 	return &ekstypes.NodegroupUpdateConfig{
-		MaxUnavailable: size(optional(config.MaxUnavailable)), MaxUnavailablePercentage: size(optional(config.MaxUnavailablePercentage)),
+		MaxUnavailable: size(optional.Of(config.MaxUnavailable)), MaxUnavailablePercentage: size(optional.Of(config.MaxUnavailablePercentage)),
 		UpdateStrategy: ekstypes.NodegroupUpdateStrategies(config.Strategy),
 	}
 }

@@ -12,8 +12,10 @@ import (
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"github.com/evenkeel/evenkeel/internal/aws/awsapi"
+	"github.com/evenkeel/evenkeel/internal/aws/eksapi"
 	"github.com/evenkeel/evenkeel/internal/eks/nodegroup/nodeplan"
 	"github.com/evenkeel/evenkeel/internal/launch"
+	"github.com/evenkeel/evenkeel/internal/optional"
 )
 
 // Change is a declared node group on its way to being real.
@@ -33,7 +35,7 @@ type Change struct {
 // Only the groups whose names hold the stem, which may have been cut to make room for a suffix, are looked at.
 func (c *Client) Abandoned(ctx context.Context, cluster, stem string, owner nodeplan.Owner) (string, error) {
 	stem = stem[:min(len(stem), MaxNameLength/2)]
-	names, err := c.names(ctx, cluster)
+	names, err := eksapi.NodeGroupNames(ctx, c.aws, cluster)
 	if errors.Is(err, ErrNotFound) {
 		return "", nil
 	} else if err != nil {
@@ -72,9 +74,8 @@ func (c *Client) Create(ctx context.Context, change Change) (live *Group, err er
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), reviewTimeout)
 	defer cancel()
-	_, untagErr := c.aws.EKS.UntagResource(ctx, &eks.UntagResourceInput{ResourceArn: &live.ARN, TagKeys: []string{nodeplan.PendingTag}})
-	if untagErr != nil && !awsapi.HasCode(untagErr, codeNotFound, codeNothingToTag) {
-		return nil, errors.Join(err, fmt.Errorf("node group %s exists, and the next deploy takes it up: %w", ref, awsapi.Explain(untagErr)))
+	if untagErr := eksapi.Retag(ctx, c.aws, live.ARN, nil, nodeplan.PendingTag); untagErr != nil && !eksapi.IsNotFound(untagErr) {
+		return nil, errors.Join(err, fmt.Errorf("node group %s exists, and the next deploy takes it up: %w", ref, untagErr))
 	}
 	return live, err
 }
@@ -90,7 +91,7 @@ func (c *Client) create(ctx context.Context, change Change) (*Group, error) {
 	if err = awsapi.Explain(err); err != nil {
 		return c.afterFailedCreate(ctx, change, err)
 	}
-	created := &nodeplan.Snapshot{Group: groupFrom(new(orZero(reply.Nodegroup)))}
+	created := &nodeplan.Snapshot{Group: groupFrom(new(optional.Value(reply.Nodegroup)))}
 	err = change.until(ctx, func() (string, error) {
 		snapshot, err := c.Look(ctx, ref, "")
 		if err != nil {
@@ -173,7 +174,7 @@ func (c *Client) creation(ctx context.Context, change Change) (*eks.CreateNodegr
 	var repair *ekstypes.NodeRepairConfig
 	if predecessor != nil {
 		cluster, clusterErr := c.cluster(ctx, spec.Cluster)
-		described, groupErr := c.describe(ctx, predecessor.Ref)
+		described, groupErr := eksapi.NodeGroup(ctx, c.aws, predecessor.Cluster, predecessor.Name)
 		if err := cmp.Or(clusterErr, groupErr); err != nil {
 			return nil, err
 		}
@@ -198,8 +199,8 @@ func (c *Client) creation(ctx context.Context, change Change) (*eks.CreateNodegr
 	input := &eks.CreateNodegroupInput{
 		ClusterName: &spec.Cluster, NodegroupName: &spec.Name, NodeRole: &spec.NodeRole, Subnets: spec.Subnets,
 		InstanceTypes: spec.InstanceTypes, CapacityType: ekstypes.CapacityTypes(spec.CapacityType),
-		AmiType: ekstypes.AMITypes(spec.AMIType), Version: optional(spec.Version), ReleaseVersion: optional(spec.ReleaseVersion),
-		DiskSize: size(optional(spec.DiskSize)), LaunchTemplate: templateFor(pin.ID, pin.Version),
+		AmiType: ekstypes.AMITypes(spec.AMIType), Version: optional.Of(spec.Version), ReleaseVersion: optional.Of(spec.ReleaseVersion),
+		DiskSize: size(optional.Of(spec.DiskSize)), LaunchTemplate: templateFor(pin.ID, pin.Version),
 		Labels: spec.Labels, Taints: taintsFor(spec.Taints), UpdateConfig: updateConfigFor(spec.UpdateConfig), Tags: change.Owner.Mark(spec.Tags),
 		NodeRepairConfig: repair,
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 
 	"github.com/evenkeel/evenkeel/internal/aws/awsapi"
+	"github.com/evenkeel/evenkeel/internal/aws/eksapi"
 	"github.com/evenkeel/evenkeel/internal/eks/nodegroup/nodeplan"
 )
 
@@ -50,9 +51,9 @@ func (c *Client) remove(ctx context.Context, ref nodeplan.Ref, options Options) 
 			return "", fmt.Errorf("EKS could not delete node group %s: %s", ref.Name, nodeplan.DescribeIssues(group.Issues))
 		case !asked && group.Status != nodeplan.Deleting:
 			_, err := c.aws.EKS.DeleteNodegroup(ctx, &eks.DeleteNodegroupInput{ClusterName: &ref.Cluster, NodegroupName: &ref.Name})
-			if awsapi.HasCode(err, codeInUse) {
+			if eksapi.IsInUse(err) {
 				return fmt.Sprintf("waiting while the group is %s", group.Status), nil
-			} else if err != nil && !awsapi.HasCode(err, codeNotFound) {
+			} else if err != nil && !eksapi.IsNotFound(err) {
 				return "", awsapi.Explain(err)
 			}
 		}

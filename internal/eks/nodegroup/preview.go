@@ -39,7 +39,7 @@ func (c *Client) PreviewUpdate(ctx context.Context, p Proposal) (forecast Foreca
 	}
 	switch {
 	case !p.nodesKnown() || found.newVersion || found.refusal != nil:
-		say(report.Noted("EKS replaces up to %s nodes: template version %s -> a new one", report.Number(len(live.InstanceIDs())), report.Number(int(live.Pin.Version))))
+		say(report.Noted("EKS replaces up to %s: template version %s -> a new one", report.Words(report.Count(len(live.InstanceIDs()), "node")), report.Number(int(live.Pin.Version))))
 		say(live.UpdateWarnings(p.Spec.ForceDrain)...)
 	case found.plan.Request != nil:
 		say(report.Noted("%s", report.Words(found.plan.String())))

@@ -10,6 +10,7 @@ import (
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
 
 	"github.com/evenkeel/evenkeel/internal/eks/nodegroup/nodeplan"
+	"github.com/evenkeel/evenkeel/internal/optional"
 	"github.com/evenkeel/evenkeel/internal/report"
 )
 
@@ -50,7 +51,7 @@ func (c *Client) offerFor(ctx context.Context, p Proposal) nodeplan.Offer {
 	live := offer.ClusterVersion
 	offer.ClusterVersion = func() (string, error) {
 		if p.ClusterVersion != nil || !p.Known(nodeplan.SettingCluster) {
-			return orZero(p.ClusterVersion), nil
+			return optional.Value(p.ClusterVersion), nil
 		}
 		version, err := live()
 		if errors.Is(err, ErrNotFound) {

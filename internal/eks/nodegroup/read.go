@@ -6,37 +6,31 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	asgtypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
-	"github.com/aws/aws-sdk-go-v2/service/eks"
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/evenkeel/evenkeel/internal/aws/asg"
 	"github.com/evenkeel/evenkeel/internal/aws/awsapi"
+	"github.com/evenkeel/evenkeel/internal/aws/eksapi"
 	"github.com/evenkeel/evenkeel/internal/eks/nodegroup/nodeplan"
 	"github.com/evenkeel/evenkeel/internal/launch"
+	"github.com/evenkeel/evenkeel/internal/optional"
 	"github.com/evenkeel/evenkeel/internal/workload/kube"
 )
 
 const (
 	// sideBySide is how many reads may be in flight. The session's rate limit applies on top.
 	sideBySide = 16
-	pageSize   = 100
 	// tagsPerCall is how many tags of an Auto Scaling group one call may write.
 	tagsPerCall = 25
-
-	codeNotFound = "ResourceNotFoundException"
-	codeInUse    = "ResourceInUseException"
-	// codeNothingToTag is what the tagging calls say in place of codeNotFound.
-	codeNothingToTag = "NotFoundException"
 )
 
 // ErrNotFound means that a node group, or its cluster, does not exist.
-var ErrNotFound = errors.New("does not exist")
+var ErrNotFound = eksapi.ErrNotFound
 
 // Client reaches the node groups of one account and region.
 type Client struct {
@@ -67,34 +61,8 @@ func each[In, Out any](ctx context.Context, items []In, do func(context.Context,
 	return results, group.Wait()
 }
 
-func (c *Client) explain(err error, subject string) error {
-	if awsapi.HasCode(err, codeNotFound) {
-		return fmt.Errorf("%s %w in %s", subject, ErrNotFound, c.aws.Config.Region)
-	}
-	return awsapi.Explain(err)
-}
-
-// names lists a cluster's managed node groups in order.
-func (c *Client) names(ctx context.Context, cluster string) ([]string, error) {
-	pages := eks.NewListNodegroupsPaginator(c.aws.EKS, &eks.ListNodegroupsInput{ClusterName: &cluster, MaxResults: aws.Int32(pageSize)})
-	names, err := awsapi.Pages(ctx, pages, func(page *eks.ListNodegroupsOutput) []string { return page.Nodegroups })
-	slices.Sort(names)
-	return names, c.explain(err, "cluster "+cluster)
-}
-
-func (c *Client) describe(ctx context.Context, ref nodeplan.Ref) (*ekstypes.Nodegroup, error) {
-	reply, err := c.aws.EKS.DescribeNodegroup(ctx, &eks.DescribeNodegroupInput{ClusterName: &ref.Cluster, NodegroupName: &ref.Name})
-	if err != nil {
-		return nil, c.explain(err, "node group "+ref.String())
-	}
-	if reply.Nodegroup == nil {
-		return nil, fmt.Errorf("EKS sent an empty description of node group %s", ref)
-	}
-	return reply.Nodegroup, nil
-}
-
 func (c *Client) group(ctx context.Context, ref nodeplan.Ref) (nodeplan.Group, error) {
-	described, err := c.describe(ctx, ref)
+	described, err := eksapi.NodeGroup(ctx, c.aws, ref.Cluster, ref.Name)
 	if err != nil {
 		return nodeplan.Group{}, err
 	}
@@ -104,10 +72,10 @@ func (c *Client) group(ctx context.Context, ref nodeplan.Ref) (nodeplan.Group, e
 // describeChosen describes the group of this name or, without a name, each group of the cluster.
 func (c *Client) describeChosen(ctx context.Context, cluster, name string) ([]*ekstypes.Nodegroup, error) {
 	if name != "" {
-		described, err := c.describe(ctx, Ref{Cluster: cluster, Name: name})
+		described, err := eksapi.NodeGroup(ctx, c.aws, cluster, name)
 		return []*ekstypes.Nodegroup{described}, err
 	}
-	names, err := c.names(ctx, cluster)
+	names, err := eksapi.NodeGroupNames(ctx, c.aws, cluster)
 	if err != nil {
 		return nil, err
 	}
@@ -117,7 +85,7 @@ func (c *Client) describeChosen(ctx context.Context, cluster, name string) ([]*e
 // describeEach leaves out a group that was deleted after it was listed.
 func (c *Client) describeEach(ctx context.Context, cluster string, names []string) ([]*ekstypes.Nodegroup, error) {
 	described, err := each(ctx, names, func(ctx context.Context, name string) (*ekstypes.Nodegroup, error) {
-		group, err := c.describe(ctx, nodeplan.Ref{Cluster: cluster, Name: name})
+		group, err := eksapi.NodeGroup(ctx, c.aws, cluster, name)
 		if errors.Is(err, ErrNotFound) {
 			err = nil
 		}
@@ -139,7 +107,7 @@ func (c *Client) Groups(ctx context.Context, cluster string) ([]nodeplan.Group, 
 // Look reads one group. The snapshot also holds this version of its template, if one is named and exists.
 func (c *Client) Look(ctx context.Context, ref nodeplan.Ref, version string) (nodeplan.Snapshot, error) {
 	ctx = awsapi.About(ctx, ref.Name)
-	described, err := c.describe(ctx, ref)
+	described, err := eksapi.NodeGroup(ctx, c.aws, ref.Cluster, ref.Name)
 	if err != nil {
 		return nodeplan.Snapshot{}, err
 	}
@@ -199,15 +167,11 @@ func (c *Client) complete(ctx context.Context, described *ekstypes.Nodegroup, sc
 }
 
 func (c *Client) cluster(ctx context.Context, name string) (nodeplan.Cluster, error) {
-	reply, err := c.aws.EKS.DescribeCluster(ctx, &eks.DescribeClusterInput{Name: &name})
-	if err != nil {
-		return nodeplan.Cluster{}, c.explain(err, "cluster "+name)
-	}
-	described := orZero(reply.Cluster)
-	network := orZero(described.KubernetesNetworkConfig)
+	described, err := eksapi.Cluster(ctx, c.aws, name)
+	network := optional.Value(described.KubernetesNetworkConfig)
 	return nodeplan.Cluster{
 		Name: name, Endpoint: aws.ToString(described.Endpoint), Version: aws.ToString(described.Version),
-		CertificateAuthority: aws.ToString(orZero(described.CertificateAuthority).Data),
+		CertificateAuthority: aws.ToString(optional.Value(described.CertificateAuthority).Data),
 		ServiceCIDR:          cmp.Or(aws.ToString(network.ServiceIpv6Cidr), aws.ToString(network.ServiceIpv4Cidr)),
-	}, nil
+	}, err
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/evenkeel/evenkeel/internal/aws/awsapi"
 	"github.com/evenkeel/evenkeel/internal/eks/nodegroup/nodeplan"
+	"github.com/evenkeel/evenkeel/internal/optional"
 )
 
 // offer answers what the groups of one cluster can move to. It asks AWS each question once, however many groups need it.
@@ -57,7 +58,7 @@ func (c *Client) release(ctx context.Context, parameter string) (string, error) 
 	if awsapi.HasCode(err, "ParameterNotFound") {
 		return "", nodeplan.ErrUnpublished
 	}
-	return aws.ToString(orZero(orZero(reply).Parameter).Value), awsapi.Explain(err)
+	return aws.ToString(optional.Value(optional.Value(reply).Parameter).Value), awsapi.Explain(err)
 }
 
 // Support gives, for each Kubernetes version that EKS lists, when its standard support ends.

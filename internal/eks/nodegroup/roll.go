@@ -13,7 +13,9 @@ import (
 
 	"github.com/evenkeel/evenkeel/internal/aws/await"
 	"github.com/evenkeel/evenkeel/internal/aws/awsapi"
+	"github.com/evenkeel/evenkeel/internal/aws/eksapi"
 	"github.com/evenkeel/evenkeel/internal/eks/nodegroup/nodeplan"
+	"github.com/evenkeel/evenkeel/internal/optional"
 	"github.com/evenkeel/evenkeel/internal/report"
 )
 
@@ -64,12 +66,12 @@ func (c *Client) roll(ctx context.Context, ref nodeplan.Ref, target nodeplan.Tar
 		reply, err := c.aws.EKS.UpdateNodegroupVersion(ctx, &eks.UpdateNodegroupVersionInput{
 			ClusterName: &ref.Cluster, NodegroupName: &ref.Name, Force: request.Force,
 			LaunchTemplate: templateFor(request.TemplateID, request.TemplateVersion),
-			Version:        optional(request.Version), ReleaseVersion: optional(request.ReleaseVersion),
+			Version:        optional.Of(request.Version), ReleaseVersion: optional.Of(request.ReleaseVersion),
 		})
 		if err != nil {
 			return nil, awsapi.Explain(err)
 		}
-		options.info(fmt.Sprintf("%s (update %s)", plan.Summary, aws.ToString(orZero(reply.Update).Id)))
+		options.info(fmt.Sprintf("%s (update %s)", plan.Summary, aws.ToString(optional.Value(reply.Update).Id)))
 		return reply.Update, nil
 	})
 	if err == nil && request != nil {
@@ -118,11 +120,11 @@ func (c *Client) send(ctx context.Context, ref nodeplan.Ref, target nodeplan.Tar
 			return fmt.Sprintf("waiting while the group is %s", snapshot.Status), nil
 		}
 		update, err := start(snapshot)
-		if awsapi.HasCode(err, codeInUse) && refusals < await.LagLooks {
+		if eksapi.IsInUse(err) && refusals < await.LagLooks {
 			refusals++
 			return "waiting until EKS takes another update", nil
 		}
-		id = aws.ToString(orZero(update).Id)
+		id = aws.ToString(optional.Value(update).Id)
 		return "", err
 	})
 	if err != nil || id == "" {

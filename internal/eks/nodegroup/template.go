@@ -16,14 +16,14 @@ import (
 	"github.com/evenkeel/evenkeel/internal/aws/launchdata"
 	"github.com/evenkeel/evenkeel/internal/eks/nodegroup/nodeplan"
 	"github.com/evenkeel/evenkeel/internal/launch"
+	"github.com/evenkeel/evenkeel/internal/optional"
 	"github.com/evenkeel/evenkeel/internal/report"
-	"github.com/evenkeel/evenkeel/internal/set"
 )
 
 // template reads these versions of a template, by id if there is one. What does not exist is left out.
 func (c *Client) template(ctx context.Context, id, name string, versions ...string) (nodeplan.Template, error) {
 	template := nodeplan.Template{ID: id, Name: name, Versions: map[int64]nodeplan.Version{}}
-	found, err := launchdata.ReadVersions(ctx, c.aws, id, name, slices.DeleteFunc(set.Of(versions), func(version string) bool { return version == "" })...)
+	found, err := launchdata.ReadVersions(ctx, c.aws, id, name, versions...)
 	for _, version := range found {
 		number := aws.ToInt64(version.VersionNumber)
 		template.ID, template.Name = aws.ToString(version.LaunchTemplateId), aws.ToString(version.LaunchTemplateName)
@@ -32,7 +32,7 @@ func (c *Client) template(ctx context.Context, id, name string, versions ...stri
 			template.Default = number
 		}
 		// EC2 stores only valid base64, and the digest in Data covers the text as it came.
-		userData, _ := base64.StdEncoding.DecodeString(aws.ToString(orZero(version.LaunchTemplateData).UserData))
+		userData, _ := base64.StdEncoding.DecodeString(aws.ToString(optional.Value(version.LaunchTemplateData).UserData))
 		template.Versions[number] = nodeplan.Version{
 			Description: aws.ToString(version.VersionDescription),
 			Data:        launchdata.FromTemplate(version.LaunchTemplateData),
@@ -113,9 +113,9 @@ func render(launch Launch, amiType string, join nodeplan.Join) (ownVersion, erro
 
 func launchData(launch nodeplan.Launch, family nodeplan.Family, userData string) *ec2types.RequestLaunchTemplateData {
 	data := &ec2types.RequestLaunchTemplateData{
-		KeyName:          optional(launch.KeyName),
-		ImageId:          optional(launch.ImageID),
-		UserData:         optional(base64.StdEncoding.EncodeToString([]byte(userData))),
+		KeyName:          optional.Of(launch.KeyName),
+		ImageId:          optional.Of(launch.ImageID),
+		UserData:         optional.Of(base64.StdEncoding.EncodeToString([]byte(userData))),
 		SecurityGroupIds: slices.Sorted(slices.Values(launch.SecurityGroups)),
 		MetadataOptions: &ec2types.LaunchTemplateInstanceMetadataOptionsRequest{
 			HttpEndpoint:            ec2types.LaunchTemplateInstanceMetadataEndpointStateEnabled,
@@ -127,9 +127,9 @@ func launchData(launch nodeplan.Launch, family nodeplan.Family, userData string)
 		data.BlockDeviceMappings = append(data.BlockDeviceMappings, ec2types.LaunchTemplateBlockDeviceMappingRequest{
 			DeviceName: new(disk.DeviceIn(family)),
 			Ebs: &ec2types.LaunchTemplateEbsBlockDeviceRequest{
-				VolumeSize: size(optional(disk.Size)), VolumeType: ec2types.VolumeType(disk.Type),
-				Iops: size(optional(disk.IOPS)), Throughput: size(optional(disk.Throughput)),
-				Encrypted: optional(disk.Encrypted), KmsKeyId: optional(disk.KMSKeyID), DeleteOnTermination: new(true),
+				VolumeSize: size(optional.Of(disk.Size)), VolumeType: ec2types.VolumeType(disk.Type),
+				Iops: size(optional.Of(disk.IOPS)), Throughput: size(optional.Of(disk.Throughput)),
+				Encrypted: optional.Of(disk.Encrypted), KmsKeyId: optional.Of(disk.KMSKeyID), DeleteOnTermination: new(true),
 			},
 		})
 	}
@@ -165,7 +165,7 @@ func (c *Client) keep(ctx context.Context, change Change, template nodeplan.Temp
 		if err != nil {
 			return pin, fmt.Errorf("creating launch template %s: %w", template.Name, awsapi.Explain(err))
 		}
-		pin.ID, pin.Version = aws.ToString(orZero(reply.LaunchTemplate).LaunchTemplateId), 1
+		pin.ID, pin.Version = aws.ToString(optional.Value(reply.LaunchTemplate).LaunchTemplateId), 1
 		return pin, c.awaitVersion(ctx, change.Options, pin, reply.Warning)
 	}
 	reply, err := c.aws.EC2.CreateLaunchTemplateVersion(ctx, &ec2.CreateLaunchTemplateVersionInput{
@@ -174,13 +174,13 @@ func (c *Client) keep(ctx context.Context, change Change, template nodeplan.Temp
 	if err != nil {
 		return pin, fmt.Errorf("adding a version to launch template %s: %w", template.Name, awsapi.Explain(err))
 	}
-	pin.Version = aws.ToInt64(orZero(reply.LaunchTemplateVersion).VersionNumber)
+	pin.Version = aws.ToInt64(optional.Value(reply.LaunchTemplateVersion).VersionNumber)
 	return pin, c.awaitVersion(ctx, change.Options, pin, reply.Warning)
 }
 
 // awaitVersion reports what EC2 found wrong with a version that it stored all the same, and waits until its reads show it.
 func (c *Client) awaitVersion(ctx context.Context, options Options, pin nodeplan.Pin, warning *ec2types.ValidationWarning) error {
-	for _, problem := range orZero(warning).Errors {
+	for _, problem := range optional.Value(warning).Errors {
 		options.warn(report.Warn("EC2 doubts the launch settings: %s", report.Words(aws.ToString(problem.Message))))
 	}
 	return options.waiter().CatchUp(ctx, func() error {

@@ -10,7 +10,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/eks"
 	ekstypes "github.com/aws/aws-sdk-go-v2/service/eks/types"
 
+	"github.com/evenkeel/evenkeel/internal/aws/awsapi"
+	"github.com/evenkeel/evenkeel/internal/aws/eksapi"
 	"github.com/evenkeel/evenkeel/internal/eks/nodegroup/nodeplan"
+	"github.com/evenkeel/evenkeel/internal/optional"
 	"github.com/evenkeel/evenkeel/internal/report"
 	"github.com/evenkeel/evenkeel/internal/workload/kube"
 )
@@ -39,23 +42,18 @@ func (e *UpdateError) evicting() bool {
 	return slices.ContainsFunc(e.Issues, func(issue nodeplan.Issue) bool { return issue.Code == nodeplan.CodePodEviction })
 }
 
-func (c *Client) update(ctx context.Context, ref nodeplan.Ref, id string) (ekstypes.Update, error) {
-	reply, err := c.aws.EKS.DescribeUpdate(ctx, &eks.DescribeUpdateInput{Name: &ref.Cluster, NodegroupName: &ref.Name, UpdateId: &id})
-	if err != nil {
-		return ekstypes.Update{}, c.explain(err, fmt.Sprintf("update %s of node group %s", id, ref))
-	}
-	return orZero(reply.Update), nil
-}
-
 // running returns the update that is in progress, if there is one. EKS lists updates in no stated order.
 func (c *Client) running(ctx context.Context, ref nodeplan.Ref) (*ekstypes.Update, error) {
 	pages := eks.NewListUpdatesPaginator(c.aws.EKS, &eks.ListUpdatesInput{Name: &ref.Cluster, NodegroupName: &ref.Name})
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx)
 		if err != nil {
-			return nil, c.explain(err, "node group "+ref.String())
+			return nil, awsapi.Explain(err)
 		}
-		updates, err := each(ctx, page.UpdateIds, func(ctx context.Context, id string) (ekstypes.Update, error) { return c.update(ctx, ref, id) })
+		updates, err := each(ctx, page.UpdateIds, func(ctx context.Context, id string) (ekstypes.Update, error) {
+			reply, err := c.aws.EKS.DescribeUpdate(ctx, &eks.DescribeUpdateInput{Name: &ref.Cluster, NodegroupName: &ref.Name, UpdateId: &id})
+			return optional.Value(optional.Value(reply).Update), awsapi.Explain(err)
+		})
 		if err != nil {
 			return nil, err
 		}
@@ -84,7 +82,7 @@ func (c *Client) follow(ctx context.Context, ref nodeplan.Ref, id string, option
 }
 
 func (c *Client) progress(ctx context.Context, ref nodeplan.Ref) (string, error) {
-	described, err := c.describe(ctx, ref)
+	described, err := eksapi.NodeGroup(ctx, c.aws, ref.Cluster, ref.Name)
 	if err != nil {
 		return "", err
 	}

@@ -5,10 +5,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/service/eks"
-
-	"github.com/evenkeel/evenkeel/internal/aws/awsapi"
+	"github.com/evenkeel/evenkeel/internal/aws/eksapi"
 	"github.com/evenkeel/evenkeel/internal/eks/nodegroup/nodeplan"
+	"github.com/evenkeel/evenkeel/internal/optional"
 	"github.com/evenkeel/evenkeel/internal/report"
 	"github.com/evenkeel/evenkeel/internal/workload/kube"
 )
@@ -47,7 +46,7 @@ func (c *Client) workloadWarnings(ctx context.Context, group nodeplan.Snapshot, 
 	if err != nil {
 		return report.Findings{unchecked(err)}
 	}
-	return orZero(survey).Findings
+	return optional.Value(survey).Findings
 }
 
 // watch holds an update by EKS to the workloads that ran before it, and to those that an earlier update left away.
@@ -97,15 +96,14 @@ func (w *watch) end(ctx context.Context) (checked bool, err error) {
 }
 
 // record sets the group's OwedTag, even after an interrupt. An empty value removes it.
-func (w *watch) record(ctx context.Context, value string) (err error) {
+func (w *watch) record(ctx context.Context, value string) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), reviewTimeout)
 	defer cancel()
-	switch service := w.client.aws.EKS; value {
+	switch value {
 	case w.group.Tags[nodeplan.OwedTag]:
+		return nil
 	case "":
-		_, err = service.UntagResource(ctx, &eks.UntagResourceInput{ResourceArn: &w.group.ARN, TagKeys: []string{nodeplan.OwedTag}})
-	default:
-		_, err = service.TagResource(ctx, &eks.TagResourceInput{ResourceArn: &w.group.ARN, Tags: map[string]string{nodeplan.OwedTag: value}})
+		return eksapi.Retag(ctx, w.client.aws, w.group.ARN, nil, nodeplan.OwedTag)
 	}
-	return awsapi.Explain(err)
+	return eksapi.Retag(ctx, w.client.aws, w.group.ARN, map[string]string{nodeplan.OwedTag: value})
 }

@@ -69,18 +69,18 @@ func (c *Call) input(path string) property.Value {
 }
 
 // Status shows progress in the engine's Info column. It does not stay in the final output.
-func (c *Call) Status(format string, args ...any) { c.say(Host.LogStatus, diag.Info, format, args) }
+func (c *Call) Status(message string) { c.say(Host.LogStatus, diag.Info, message) }
 
 // Info adds a line that stays in the output.
-func (c *Call) Info(format string, args ...any) { c.say(Host.Log, diag.Info, format, args) }
+func (c *Call) Info(message string) { c.say(Host.Log, diag.Info, message) }
 
 // Warn adds a warning that stays in the output.
-func (c *Call) Warn(format string, args ...any) { c.say(Host.Log, diag.Warning, format, args) }
+func (c *Call) Warn(message string) { c.say(Host.Log, diag.Warning, message) }
 
-func (c *Call) say(send func(Host, context.Context, diag.Severity, resource.URN, string) error, severity diag.Severity, format string, args []any) {
+func (c *Call) say(send func(Host, context.Context, diag.Severity, resource.URN, string) error, severity diag.Severity, message string) {
 	if c.server.host != nil {
 		// A message that the engine cannot take is no reason to stop the work.
-		_ = send(c.server.host, context.Background(), severity, c.URN, c.secrets.redact(fmt.Sprintf(format, args...)))
+		_ = send(c.server.host, context.Background(), severity, c.URN, c.secrets.redact(message))
 	}
 }
 

@@ -206,7 +206,7 @@ func TestSecretsFollowTheirText(t *testing.T) {
 	equal(t, r.State, before)
 
 	declared.Update = func(_ context.Context, c *boxChange) error {
-		c.Warn("trying %s", c.Inputs.Password)
+		c.Warn("trying " + c.Inputs.Password)
 		return fmt.Errorf("no role %q, nor %s", c.Old.Inputs.Role, c.Inputs.Role)
 	}
 	secret["role"] = typedtest.Secret("hunter3")

@@ -44,9 +44,9 @@ func (*Call) Again() string { return "deploy again" }
 func (c *Call) Tell(found ...report.Finding) {
 	for _, finding := range found {
 		if finding.Severity == report.Note {
-			c.Info("%s", finding.Spell(c))
+			c.Info(finding.Spell(c))
 		} else {
-			c.Warn("%s", finding.Spell(c))
+			c.Warn(finding.Spell(c))
 		}
 	}
 }

@@ -33,8 +33,8 @@ type MapChange struct {
 // Empty reports whether there is nothing to write.
 func (c MapChange) Empty() bool { return len(c.Set)+len(c.Remove) == 0 }
 
-// changeMap removes only the keys that are ours, as told by a map that holds them.
-func changeMap(have, want, ours map[string]string) MapChange {
+// ChangeMap removes only the keys that are ours.
+func ChangeMap(have, want map[string]string, ours []string) MapChange {
 	var change MapChange
 	for key, value := range want {
 		if current, present := have[key]; !present || current != value {
@@ -45,8 +45,7 @@ func changeMap(have, want, ours map[string]string) MapChange {
 		}
 	}
 	for _, key := range sortedKeys(have) {
-		_, wanted := want[key]
-		if _, removable := ours[key]; removable && !wanted {
+		if _, wanted := want[key]; !wanted && slices.Contains(ours, key) {
 			change.Remove = append(change.Remove, key)
 		}
 	}
@@ -58,7 +57,7 @@ func (t Taint) sameSlot(other Taint) bool { return t.Key == other.Key && t.Effec
 // ConfigRequest compares the spec with the live group. previous is the spec that was last applied.
 func (s Spec) ConfigRequest(live Snapshot, previous Spec) ConfigRequest {
 	s = s.KeepingUndeclared(live.Group, previous)
-	request := ConfigRequest{Labels: changeMap(live.Labels, s.Labels, live.Labels)}
+	request := ConfigRequest{Labels: ChangeMap(live.Labels, s.Labels, sortedKeys(live.Labels))}
 	for _, taint := range s.Taints {
 		if !slices.Contains(live.Taints, taint) {
 			request.SetTaints = append(request.SetTaints, taint)
@@ -128,12 +127,12 @@ func (s Spec) InitialSizes(predecessor *Snapshot) *Sizes {
 
 // TagChange leaves alone the tags that other people put on the group.
 func (s Spec) TagChange(live Group, previous Spec, owner Owner) MapChange {
-	return changeMap(live.Tags, owner.Mark(s.Tags), previous.Tags)
+	return ChangeMap(live.Tags, owner.Mark(s.Tags), sortedKeys(previous.Tags))
 }
 
 // HasTagsOn reports whether the group has the declared tags, and none that only the previous spec declared.
 func (s Spec) HasTagsOn(live Group, previous Spec) bool {
-	return changeMap(live.Tags, s.Tags, previous.Tags).Empty()
+	return ChangeMap(live.Tags, s.Tags, sortedKeys(previous.Tags)).Empty()
 }
 
 const (
@@ -146,7 +145,7 @@ const (
 func (s Spec) AutoscalerTagChange(have map[string]string, previous Spec) MapChange {
 	ours := previous.autoscalerTags()
 	maps.DeleteFunc(ours, func(key, _ string) bool { return !strings.HasPrefix(key, nodeTemplate) })
-	return changeMap(have, s.autoscalerTags(), ours)
+	return ChangeMap(have, s.autoscalerTags(), sortedKeys(ours))
 }
 
 func (s Spec) autoscalerTags() map[string]string {

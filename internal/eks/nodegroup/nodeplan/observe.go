@@ -4,13 +4,14 @@ import (
 	"strconv"
 
 	"github.com/evenkeel/evenkeel/internal/launch"
+	"github.com/evenkeel/evenkeel/internal/optional"
 )
 
 // Refreshed returns the spec with the live group's values in the fields that it declares.
 // An alias stays an alias, and the desired size stays as declared, since it is an autoscaler's to change.
 func (s Spec) Refreshed(live Snapshot) Spec {
 	s.Ref, s.NodeRole, s.Subnets = live.Ref, live.NodeRole, live.Subnets
-	refresh(&s.RemoteAccess, live.RemoteAccess)
+	optional.Refresh(&s.RemoteAccess, live.RemoteAccess)
 	s.Tags = live.tagsAmong(s.Tags)
 	if s.Labels != nil {
 		s.Labels = live.Labels
@@ -18,18 +19,18 @@ func (s Spec) Refreshed(live Snapshot) Spec {
 	if s.Taints != nil {
 		s.Taints = live.Taints
 	}
-	refresh(&s.CapacityType, live.CapacityType)
-	refresh(&s.AMIType, live.AMIType)
-	refresh(&s.Version, live.Version)
+	optional.Refresh(&s.CapacityType, live.CapacityType)
+	optional.Refresh(&s.AMIType, live.AMIType)
+	optional.Refresh(&s.Version, live.Version)
 	if s.ReleaseVersion != LatestRelease {
-		refresh(&s.ReleaseVersion, live.ReleaseVersion)
+		optional.Refresh(&s.ReleaseVersion, live.ReleaseVersion)
 	}
-	refresh(&s.DiskSize, live.DiskSize)
+	optional.Refresh(&s.DiskSize, live.DiskSize)
 	if len(s.InstanceTypes) > 0 {
 		s.InstanceTypes = live.InstanceTypes
 	}
 	if s.UpdateConfig.WithDefaults() != live.UpdateConfig.WithDefaults() {
-		refresh(&s.UpdateConfig, live.UpdateConfig)
+		optional.Refresh(&s.UpdateConfig, live.UpdateConfig)
 	}
 	if s.Scaling != nil {
 		s.Scaling = &Scaling{Min: live.Sizes.Min, Max: live.Sizes.Max, Desired: s.Scaling.Desired}
@@ -44,13 +45,6 @@ func (s Spec) Refreshed(live Snapshot) Spec {
 		s.AutoscalerTags = s.AutoscalerTagChange(live.ScalingGroup.Tags, Spec{}).Empty()
 	}
 	return s
-}
-
-func refresh[T comparable](declared *T, live T) {
-	var undeclared T
-	if *declared != undeclared {
-		*declared = live
-	}
 }
 
 func (s Snapshot) launchesTheSame(number int64) bool {
