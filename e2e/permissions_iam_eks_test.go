@@ -8,6 +8,7 @@ import (
 	"github.com/evenkeel/evenkeel/e2e/internal/pulumitest"
 	"github.com/evenkeel/evenkeel/internal/sim"
 	"github.com/evenkeel/evenkeel/internal/sim/simeks"
+	"github.com/evenkeel/evenkeel/internal/sim/simtest"
 )
 
 // busyOnce refuses the next version update as EKS does while another one runs.
@@ -43,6 +44,14 @@ func (w iamWorld) rollNodeGroups() {
 	w.wantText(w.roll(1, "--cluster=prod", "--nodegroup=system", "--to-release=latest", "--ready-timeout=2s"), "default/edge")
 	label()
 	w.roll(0, "--cluster=prod", "--nodegroup=system")
+	w.aws.Must(func(c *sim.Cloud) error {
+		_, err := c.CreateTemplate("custom", sim.Image(simtest.OldImage))
+		return err
+	})
+	w.aws.AddVersion("custom", sim.Image(simtest.NewImage))
+	w.eks.Nodegroup("prod", "custom", 0, func(settings *simeks.NodegroupSettings) {
+		settings.Template = &simeks.TemplateRef{Name: "custom", Version: "1"}
+	})
 	w.roll(0, "--cluster=prod", "--dry-run")
 }
 
@@ -61,6 +70,7 @@ func (w iamWorld) nodeGroupLife() {
 	declare("first").Up().OK()
 	w.busyOnce()
 	declare("second", "releaseVersion: latest").Up("--skip-preview=false").OK()
+	w.declareNodeGroup(stack, role, "launch: {imageId: "+simtest.NewImage+"}").Preview().OK()
 	stack.Destroy("--refresh").OK()
 }
 

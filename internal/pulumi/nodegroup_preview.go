@@ -14,7 +14,10 @@ type nodeGroupState = typed.State[nodeGroupInputs, nodeGroupOutputs]
 // be of the old one's kind, so that a new version is planned as an update in place.
 func (in nodeGroupInputs) proposal(ctx context.Context, c *typed.Call, old *nodeGroupState) (*nodegroup.Client, nodegroup.Proposal, error) {
 	old = cmp.Or(old, &nodeGroupState{})
-	p := nodegroup.Proposal{Spec: in.spec(), Previous: old.Inputs.declared(), Recorded: old.Outputs.group(), Known: knownSettings(c), Options: in.options(c)}
+	p := nodegroup.Proposal{
+		Spec: in.spec(), Previous: old.Inputs.declared(), Recorded: old.Outputs.group(),
+		Owner: nodegroup.OwnerOf(string(c.URN)), Known: knownSettings(c), Options: in.options(c),
+	}
 	if c.Given("launchTemplate") && p.Spec.Template == nil {
 		p.Spec.Template = &nodegroup.TemplateChoice{}
 		p.SameTemplate = true
@@ -45,7 +48,7 @@ func checkNodeGroup(ctx context.Context, c *typed.Check[nodeGroupInputs, nodeGro
 		return err
 	}
 	// This has Create take up the group of a deploy that was killed, where it would make a second one.
-	name, err := client.Abandoned(ctx, c.Inputs.ClusterName, c.URN.Name(), nodegroup.OwnerOf(string(c.URN)))
+	name, err := client.Abandoned(ctx, c.Inputs.ClusterName, c.URN.Name(), proposal.Owner)
 	if name != "" {
 		c.Set("name", name)
 	}
@@ -94,15 +97,12 @@ func previewNodeGroup(ctx context.Context, c *nodeGroupChange) error {
 	if diff, replacing := lastNodeGroupDiff(&c.Call); old == nil && replacing {
 		old = &diff.old
 	}
-	if old == nil {
-		return nil
-	}
 	client, proposal, err := c.Inputs.proposal(ctx, &c.Call, old)
 	if err != nil {
 		return err
 	}
 	if c.Old == nil {
-		found, err := client.PreviewReplacement(ctx, proposal, c.Inputs.drain())
+		found, err := client.PreviewCreate(ctx, proposal, c.Inputs.drain())
 		c.Tell(found...)
 		return err
 	}

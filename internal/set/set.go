@@ -13,3 +13,8 @@ func Of[T cmp.Ordered](lists ...[]T) []T {
 
 // Same reports whether two lists have the same members, whatever their order and repeats.
 func Same[T cmp.Ordered](a, b []T) bool { return slices.Equal(Of(a), Of(b)) }
+
+// Without returns a list, in its own order, without the members of another.
+func Without[T comparable](list, unwanted []T) []T {
+	return slices.DeleteFunc(slices.Clone(list), func(member T) bool { return slices.Contains(unwanted, member) })
+}

@@ -17,7 +17,8 @@ var (
 	rolling = []grant{readTemplates, readInstances, readProgress, readAhead, readFailures, findECS, steerGroups, keepJournal, impliedLaunch, impliedLaunchTags, impliedPassToEC2}
 
 	updatingNodes = []grant{
-		readTemplates, readCluster, readNodeGroups, readReleases, readUpdate, read.of("eks:ListUpdates"), changeEKS.of("eks:UpdateNodegroupVersion"),
+		readTemplates, readCluster, readNodeGroups, readReleases, readUpdate, changeEKS.of("eks:UpdateNodegroupVersion"),
+		read.of("ec2:DescribeImages", "ec2:DescribeInstanceTypes", "eks:ListUpdates"),
 		impliedRead.of("iam:GetRole"), impliedLaunch, impliedLaunchTags, impliedPassToEKS,
 	}
 

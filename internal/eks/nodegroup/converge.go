@@ -43,6 +43,7 @@ func (c *Client) Converge(ctx context.Context, change Change) (*Group, error) {
 	case found.refusal != nil:
 		return &found.live.Group, found.refusal
 	}
+	change.warn(found.warnings...)
 	err = c.apply(ctx, change, found)
 	lookCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), reviewTimeout)
 	defer cancel()

@@ -128,14 +128,15 @@ func (c *Client) afterFailedCreate(ctx context.Context, change Change, cause err
 	}
 }
 
-func (c *Client) predecessor(ctx context.Context, change Change) (*nodeplan.Snapshot, error) {
-	groups, err := c.Groups(ctx, change.Spec.Cluster)
+// predecessor finds the group that a new one takes over from: the previous one, or else the owner's newest.
+func (c *Client) predecessor(ctx context.Context, next, previous Ref, owner Owner) (*nodeplan.Snapshot, error) {
+	groups, err := c.Groups(ctx, next.Cluster)
 	if err != nil {
 		return nil, err
 	}
-	old, found := change.Owner.Newest(groups, change.Spec.Ref)
+	old, found := owner.Newest(groups, next)
 	for _, group := range groups {
-		if group.Ref == change.Previous.Ref && group.Status.Serving() {
+		if group.Ref == previous && group.Status.Serving() {
 			old, found = group, true
 		}
 	}
@@ -149,7 +150,7 @@ func (c *Client) predecessor(ctx context.Context, change Change) (*nodeplan.Snap
 // creation checks the spec and builds the request. Its one write, last of all, is the group's own template.
 func (c *Client) creation(ctx context.Context, change Change) (*eks.CreateNodegroupInput, error) {
 	spec := change.Spec
-	predecessor, err := c.predecessor(ctx, change)
+	predecessor, err := c.predecessor(ctx, spec.Ref, change.Previous.Ref, change.Owner)
 	if err != nil {
 		return nil, err
 	}
@@ -161,14 +162,9 @@ func (c *Client) creation(ctx context.Context, change Change) (*eks.CreateNodegr
 			}
 		}
 	}
-	var pin nodeplan.Pin
-	version := spec.Launch.Outline()
-	if spec.Template != nil {
-		template, number, err := c.choose(ctx, *spec.Template)
-		if err != nil {
-			return nil, err
-		}
-		pin, version = nodeplan.Pin{ID: template.ID, Version: number}, template.Versions[number]
+	pin, version, err := c.chosenVersion(ctx, spec)
+	if err != nil {
+		return nil, err
 	}
 	sizes := spec.InitialSizes(predecessor)
 	var repair *ekstypes.NodeRepairConfig
@@ -182,6 +178,10 @@ func (c *Client) creation(ctx context.Context, change Change) (*eks.CreateNodegr
 		change.info(fmt.Sprintf("%s takes over from %s, and starts at size %d", spec.Name, predecessor.Name, sizes.Desired))
 	}
 	if err := nodeplan.Refused(spec.ProblemsWith(version, "")); err != nil {
+		return nil, err
+	}
+	warnings, err := c.checkMachines(ctx, nodeplan.MachinesOf(spec.AMIType, spec.InstanceTypes, version))
+	if change.warn(warnings...); err != nil {
 		return nil, err
 	}
 	if spec.Launch != nil {

@@ -91,8 +91,13 @@ func (c *Client) Plans(ctx context.Context, request Request) (Plans, error) {
 			target.TemplateVersion = ""
 		}
 		planned, err := plan(snapshot, target, offer)
+		if err == nil && planned.Request != nil {
+			var warnings report.Findings
+			warnings, err = c.checkNextMachines(ctx, snapshot, snapshot.Source.Versions[planned.TemplateVersion])
+			planned.Warnings = append(planned.Warnings, warnings...)
+		}
 		if err != nil {
-			planned.Summary, planned.Refusal = "refused", new(report.Failure(err))
+			planned.Summary, planned.Request, planned.Refusal = "refused", nil, new(report.Failure(err))
 		} else if planned.Request != nil {
 			planned.Warnings = append(planned.Warnings, c.workloadWarnings(ctx, snapshot, request.Options)...)
 		}

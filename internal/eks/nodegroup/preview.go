@@ -27,13 +27,15 @@ func (c *Client) PreviewUpdate(ctx context.Context, p Proposal) (forecast Foreca
 	case err != nil:
 		return forecast, err
 	case found.live == nil:
-		return Forecast{Gone: true, Findings: report.Findings{report.Warn("the group is gone or was never created whole, and will be created again")}}, nil
+		warnings, err := c.previewMachines(ctx, p)
+		return Forecast{Gone: true, Findings: append(warnings, report.Warn("the group is gone or was never created whole, and will be created again"))}, err
 	case isMissingVersion(found.refusal):
 		say(report.Warn("%s; the update fails unless this deploy creates it", report.Because(found.refusal)))
 	case found.refusal != nil:
 		return forecast, found.refusal
 	}
 	live := *found.live
+	say(found.warnings...)
 	if desired := p.Spec.ConfigRequest(live, p.Previous).Desired; desired != nil && *desired < live.LiveSize() {
 		say(report.Warn("the group shrinks from %s to %s, and EKS does not wait for disruption budgets when it shrinks a group", report.Number(live.LiveSize()), report.Number(*desired)))
 	}
@@ -56,8 +58,18 @@ func (c *Client) PreviewUpdate(ctx context.Context, p Proposal) (forecast Foreca
 	return forecast, nil
 }
 
-// PreviewReplacement says how a new group will take over from the previous one, or fails as that would. It writes nothing.
-func (c *Client) PreviewReplacement(ctx context.Context, p Proposal, drain Drain) (report.Findings, error) {
+// PreviewCreate says what to know of a new group, or fails as Create would. It writes nothing.
+func (c *Client) PreviewCreate(ctx context.Context, p Proposal, drain Drain) (report.Findings, error) {
+	warnings, err := c.previewMachines(ctx, p)
+	if err != nil || p.Previous.Name == "" {
+		return warnings, err
+	}
+	found, err := c.previewReplacement(ctx, p, drain)
+	return append(found, warnings...), err
+}
+
+// previewReplacement says how a new group will take over from the previous one.
+func (c *Client) previewReplacement(ctx context.Context, p Proposal, drain Drain) (report.Findings, error) {
 	old, err := c.Look(ctx, p.Previous.Ref, "")
 	if errors.Is(err, ErrNotFound) || err == nil && old.Cluster != p.Spec.Cluster {
 		return nil, nil
@@ -91,15 +103,11 @@ func (c *Client) checkInherited(ctx context.Context, p Proposal, old nodeplan.Sn
 	if p.Spec.AMIType != "" || !p.nodesKnown() || !p.Known(nodeplan.SettingAMIType) {
 		return nil
 	}
-	version := p.Spec.Launch.Outline()
-	if p.Spec.Template != nil {
-		template, number, err := c.choose(ctx, *p.Spec.Template)
-		if isMissingVersion(err) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		version = template.Versions[number]
+	_, version, err := c.chosenVersion(ctx, p.Spec)
+	if isMissingVersion(err) {
+		return nil
+	} else if err != nil {
+		return err
 	}
 	problems, err := p.Spec.Inheriting(old.Group, version, "").ProblemsOfNewGroup(offer)
 	return errors.Join(err, nodeplan.Refused(problems))

@@ -31,6 +31,7 @@ type Proposal struct {
 	Previous Spec
 	// Recorded is the group as it was when that was applied.
 	Recorded Group
+	Owner    Owner
 	// Known reports whether all of these settings have their final values.
 	Known func(...report.Setting) bool
 	// SameTemplate takes a template of which nothing is known for the present one, so that a new version is an update in place.
@@ -75,6 +76,8 @@ type assessment struct {
 	// plan is for the versions that exist, and refusal is why there is none.
 	plan    Plan
 	refusal error
+	// warnings are about the image and the instance types that the nodes move to.
+	warnings report.Findings
 }
 
 // moves reports whether the spec asks the nodes to run something other than what the group names.
@@ -112,6 +115,13 @@ func (c *Client) assess(ctx context.Context, p Proposal) (found assessment, err 
 		}
 	}
 	found.plan, found.refusal = plan(live, target, c.offerFor(ctx, p))
+	switch {
+	case found.refusal != nil:
+	case found.newVersion:
+		found.warnings, found.refusal = c.checkNextMachines(ctx, live, nodeplan.Version{Data: found.own.fields})
+	case found.plan.Request != nil:
+		found.warnings, found.refusal = c.checkNextMachines(ctx, live, live.Source.Versions[found.plan.TemplateVersion])
+	}
 	return found, nil
 }
 

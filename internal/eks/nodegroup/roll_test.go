@@ -152,3 +152,18 @@ func TestADeletedPinIsShownAndCanBeLeft(t *testing.T) {
 		}
 	})
 }
+
+func TestARollToAnInstanceTypeThatCannotRunTheImageIsRefusedInItsPlan(t *testing.T) {
+	underBothReadings(t, func(s scene) {
+		template := s.chain().Links[0].Name
+		s.aws.AddVersion(template, sim.LaunchData{InstanceType: "m5.large"})
+		s.eks.Nodegroup(general.Cluster, "typed", 1, func(settings *simeks.NodegroupSettings) {
+			settings.Template = &simeks.TemplateRef{Name: template, Version: "3"}
+		})
+		s.aws.AddVersion(template, sim.LaunchData{InstanceType: "m7g.large"})
+		plans, err := s.Plans(s.t.Context(), nodegroup.Request{Ref: nodegroup.Ref{Cluster: general.Cluster, Name: "typed"}})
+		if err != nil || !strings.Contains(fmt.Sprint(plans.Refusal()), "which m7g.large cannot run") || plans[0].HasWork() {
+			s.t.Errorf("got %v and the plans %+v", err, plans)
+		}
+	})
+}

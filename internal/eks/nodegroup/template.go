@@ -52,6 +52,15 @@ func (c *Client) choose(ctx context.Context, choice TemplateChoice) (nodeplan.Te
 	return template, number, err
 }
 
+// chosenVersion finds the template version that a new group would start on. Inline settings have no pin yet.
+func (c *Client) chosenVersion(ctx context.Context, spec Spec) (Pin, nodeplan.Version, error) {
+	if spec.Template == nil {
+		return Pin{}, spec.Launch.Outline(), nil
+	}
+	template, number, err := c.choose(ctx, *spec.Template)
+	return Pin{ID: template.ID, Version: number}, template.Versions[number], err
+}
+
 // ownVersion is a version of the template that is kept for inline settings. Its description holds
 // a digest of its data, by which it is found again.
 type ownVersion struct {

@@ -63,10 +63,7 @@ var ErrUnpublished = errors.New("AWS does not publish it for this AMI type and K
 func ReleaseParameter(amiType, version string) string {
 	traits := strings.Split(strings.NewReplacer("x86_64", "", "ARM_64", "").Replace(amiType), "_")[1:]
 	variant := strings.ToLower(strings.Join(slices.DeleteFunc(traits, func(trait string) bool { return trait == "" }), "-"))
-	architecture := "x86_64"
-	if strings.Contains(amiType, "ARM_64") {
-		architecture = "arm64"
-	}
+	architecture := cmp.Or(architectureOf(amiType), "x86_64")
 	const amazonLinux = "/aws/service/eks/optimized-ami/%s/%s/recommended/release_version"
 	switch FamilyOf(amiType) {
 	case AL2023:
