@@ -170,7 +170,7 @@ func (c *accessChange) run(ctx context.Context, request access.Request) error {
 	printAccessWarnings(c.Err, result.Warnings)
 	applied := len(result.Changes) > 0 && !c.dryRun
 	if applied {
-		if err := c.confirm(ctx, c.consent, "Go ahead?"); err != nil {
+		if err := c.confirm(ctx, c.consent); err != nil {
 			return err
 		}
 		if result, err = manager.ApplyApproved(ctx, request, result.Plan); err != nil {
@@ -185,17 +185,6 @@ func (c *accessChange) run(ctx context.Context, request access.Request) error {
 	}
 	fmt.Fprintln(c.Out, summarizeAccessChanges(result.Plan, applied))
 	return nil
-}
-
-// planStream is where a plan goes. Under --json it is shown only to somebody who is about to be asked.
-func (t *accessTarget) planStream(c consent) io.Writer {
-	switch {
-	case !t.json:
-		return t.Out
-	case c.yes || c.dryRun:
-		return io.Discard
-	}
-	return t.Err
 }
 
 // printAccessCluster prints nothing with a kubeconfig alone, where there is no ARN.

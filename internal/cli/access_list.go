@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -34,31 +34,30 @@ func newAccessListCommand(target *accessTarget) *cobra.Command {
 			if target.json {
 				return writeJSON(target.Out, listing)
 			}
-			return cmp.Or(printMappings(target.Out, listing), err)
+			printMappings(target.Out, listing)
+			return err
 		},
 	}
 }
 
-func printMappings(out io.Writer, listing access.Listing) error {
+func printMappings(out io.Writer, listing access.Listing) {
 	if listing.Mode != "" {
 		fmt.Fprintf(out, "Authentication mode: %s\n\n", listing.Mode)
 	}
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "PRINCIPAL\tSTORE\tUSERNAME\tGROUPS AND POLICIES")
+	rows := [][]string{{"PRINCIPAL", "STORE", "USERNAME", "GROUPS AND POLICIES"}}
 	for _, held := range listing.Mappings {
-		rights := append([]string{}, held.Groups...)
+		rights := slices.Clone(held.Groups)
 		if held.NodeType != "" {
 			rights = append(rights, string(held.NodeType)+" nodes")
 		}
 		for _, policy := range held.Policies {
 			rights = append(rights, policy.String())
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", held.Principal, held.Store,
-			cmp.Or(textfile.Printable(held.Username), "-"), cmp.Or(textfile.Printable(strings.Join(rights, ", ")), "-"))
+		rows = append(rows, []string{
+			held.Principal.String(), string(held.Store), cmp.Or(textfile.Printable(held.Username), "-"), cmp.Or(textfile.Printable(strings.Join(rights, ", ")), "-"),
+		})
 	}
-	if err := table.Flush(); err != nil {
-		return err
-	}
+	printTable(styled(out), rows)
 	if len(listing.Inactive) > 0 {
 		fmt.Fprintln(out, "\nRows with no effect:")
 		printAccessFindings(out, listing.Inactive)
@@ -66,5 +65,4 @@ func printMappings(out io.Writer, listing access.Listing) error {
 	if listing.Mode == access.ModeConfigMap {
 		fmt.Fprintln(out, "\nWhoever created the cluster is an administrator too, and EKS does not show who that is.")
 	}
-	return nil
 }

@@ -62,7 +62,7 @@ func (m *accessMigration) run(ctx context.Context) error {
 	printAccessWarnings(m.Err, outcome.Warnings)
 	applied := !m.dryRun && outcome.Pending()
 	if applied {
-		if err := m.confirm(ctx, m.consent, "Go ahead?"); err != nil {
+		if err := m.confirm(ctx, m.consent); err != nil {
 			return err
 		}
 		foreseen := len(outcome.Stuck)

@@ -69,9 +69,6 @@ func addCompletions(root *cobra.Command) {
 }
 
 func completeTree(command *cobra.Command, byFlag map[string]cobra.CompletionFunc) {
-	if strings.Contains(command.Use, "[FILE") || strings.Contains(command.Use, "[PATH") {
-		command.ValidArgsFunction = completeFiles
-	}
 	command.LocalFlags().VisitAll(func(flag *pflag.Flag) {
 		complete := byFlag[flag.Name]
 		if placeholder, _ := pflag.UnquoteUsage(flag); strings.EqualFold(placeholder, "file") {

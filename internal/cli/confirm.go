@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -21,15 +22,26 @@ func (c *consent) addFlags(command *cobra.Command) {
 	command.Flags().BoolVarP(&c.yes, "yes", "y", false, "do not ask before changing anything")
 }
 
+// planStream is where a plan goes. Under --json it is shown only to somebody who is about to be asked.
+func (a *app) planStream(c consent) io.Writer {
+	switch {
+	case !a.json:
+		return a.Out
+	case a.Interactive && !c.yes && !c.dryRun:
+		return a.Err
+	}
+	return io.Discard
+}
+
 // confirm is called once the plan has been shown. It returns nil only if the user agrees.
-func (a *app) confirm(ctx context.Context, c consent, question string) error {
+func (a *app) confirm(ctx context.Context, c consent) error {
 	if c.yes {
 		return nil
 	}
 	if !a.Interactive {
 		return errors.New("there is no terminal to ask on, so nothing was changed: pass --yes to go ahead, or --dry-run to see only the plan")
 	}
-	answer, err := a.ask(ctx, question+" [y/N] ")
+	answer, err := a.ask(ctx, "Go ahead? [y/N] ")
 	if err == nil && !strings.EqualFold(answer, "y") && !strings.EqualFold(answer, "yes") {
 		return errors.New("cancelled: nothing was changed")
 	}

@@ -43,18 +43,18 @@ func tellPinnedNodeGroup(ctx context.Context, s *stage) error {
 	if err != nil {
 		return err
 	}
-	var fleet sim.Group
+	var nodes sim.Group
 	if err := s.world.Try(func(c *sim.Cloud) (err error) {
-		fleet, err = c.Group(after.Resources.AutoScalingGroups[0].Name)
+		nodes, err = c.Group(after.Resources.AutoScalingGroups[0].Name)
 		return err
 	}); err != nil {
 		return err
 	}
 	kept := simeks.Image(before.AMIType, before.Version, before.ReleaseVersion)
-	upgraded := slices.ContainsFunc(fleet.Instances, func(instance sim.Instance) bool { return instance.Image != kept })
-	if after.Template.Version != "2" || upgraded || fleet.LowestServing < fleet.Desired {
-		return fmt.Errorf("%s is on version %s and release %s, and fell to %d nodes", group, after.Template.Version, after.ReleaseVersion, fleet.LowestServing)
+	upgraded := slices.ContainsFunc(nodes.Instances, func(instance sim.Instance) bool { return instance.Image != kept })
+	if after.Template.Version != "2" || upgraded || nodes.LowestServing < nodes.Desired {
+		return fmt.Errorf("%s is on version %s and release %s, and fell to %d nodes", group, after.Template.Version, after.ReleaseVersion, nodes.LowestServing)
 	}
-	s.say(fmt.Sprintf("The simulator agrees: %s is on version 2 with the same AMI, and never fewer than %d were serving.", group, fleet.LowestServing))
+	s.say(fmt.Sprintf("The simulator agrees: %s is on version 2 with the same AMI, and never fewer than %d were serving.", group, nodes.LowestServing))
 	return nil
 }

@@ -34,7 +34,8 @@ restart machines or cannot be undone. It works for any stack and needs no creden
 		Example: `  pulumi preview --json | evenkeel explain
   evenkeel explain events.jsonl --stack-export stack.json
   evenkeel explain preview.json --format markdown --fail-on replace,delete --allow 'kubernetes:batch/v1:Job'`,
-		Args: cobra.MaximumNArgs(1),
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: completeFiles,
 		RunE: func(command *cobra.Command, args []string) error {
 			path := "-"
 			if len(args) > 0 {
@@ -108,13 +109,10 @@ func (a *app) explain(ctx context.Context, path string, options explainOptions) 
 	for _, change := range forbidden {
 		fmt.Fprintf(a.Err, "not allowed: %s %s\n", change.Op, textfile.Printable(string(change.URN)))
 	}
-	switch {
-	case len(forbidden) > 0:
+	if len(forbidden) > 0 {
 		return errFound
-	case report.Incomplete && (len(failOn) > 0 || len(report.Resources) == 0):
-		return errors.New("the preview failed, so it cannot show all that the change would do; fix its errors and run `pulumi preview --json` again")
 	}
-	return nil
+	return report.Inconclusive(failOn)
 }
 
 // headingFor spares a long report the pass through styled, which would only take the one style out again.

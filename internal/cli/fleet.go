@@ -65,7 +65,7 @@ func (a *app) planAndRun(ctx context.Context, request roll.FleetRequest, c conse
 		return err
 	}
 	if fleet.HasWork() {
-		if err := a.confirm(ctx, c, "Go ahead?"); err != nil {
+		if err := a.confirm(ctx, c); err != nil {
 			return err
 		}
 	}

@@ -29,7 +29,7 @@ A --profile that is given here is written into it.`,
 				return errNoCluster
 			}
 			login.Profile = a.profile
-			if err := login.Validate(); err != nil {
+			if err := login.Problems().Err(); err != nil {
 				return usageError{err}
 			}
 			session, err := a.connect(command.Context())

@@ -36,6 +36,7 @@ Redaction goes by names and shapes and cannot catch everything. Read the output 
   pulumi logs decrypt --latest | evenkeel logs -
   evenkeel logs ./run --resource web --full
   evenkeel logs --bundle report.zip`,
+		ValidArgsFunction: completeFiles,
 		RunE: func(command *cobra.Command, paths []string) error {
 			err := a.logs(command.Context(), paths, options)
 			if _, nothing := errors.AsType[logs.NothingToReadError](err); nothing {

@@ -10,9 +10,7 @@ import (
 
 type rollOptions struct {
 	consent
-	fleet *fleetFlags
-	// request is filled from the settings once the command runs.
-	request    roll.Request
+	fleet      *fleetFlags
 	nodeGroups nodeGroupOptions
 }
 
@@ -51,14 +49,14 @@ func (a *app) roll(command *cobra.Command, names []string, options *rollOptions)
 	if err != nil {
 		return err
 	}
-	options.request.Spec = request.Given.Spec(roll.InRoll)
+	spec := request.Given.Spec(roll.InRoll)
 	noGroups := !request.NamesGroups()
-	managed := noGroups && options.request.Nodes.ClusterName != ""
+	managed := noGroups && spec.Nodes.ClusterName != ""
 	switch err := options.nodeGroups.check(command, managed); {
 	case err != nil:
 		return err
 	case managed:
-		return a.rollNodeGroups(command, options)
+		return a.rollNodeGroups(command, options, spec)
 	case noGroups:
 		return usageError{errors.New("name a group, or choose groups with --tag KEY=VALUE or --config FILE, or a cluster's node groups with --cluster")}
 	}

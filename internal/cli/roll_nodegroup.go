@@ -73,8 +73,8 @@ type nodeGroupLine struct {
 }
 
 // rollNodeGroups is `roll --cluster C [--nodegroup N]`. It shows every plan and asks once.
-func (a *app) rollNodeGroups(command *cobra.Command, options *rollOptions) error {
-	request, err := options.nodeGroups.request(command, options.request.Spec)
+func (a *app) rollNodeGroups(command *cobra.Command, options *rollOptions, spec roll.Spec) error {
+	request, err := options.nodeGroups.request(command, spec)
 	if err != nil {
 		return usageError{err}
 	}
@@ -93,7 +93,7 @@ func (a *app) rollNodeGroups(command *cobra.Command, options *rollOptions) error
 		return err
 	}
 	if slices.ContainsFunc(plans, nodegroup.Plan.HasWork) {
-		if err := a.confirm(ctx, options.consent, "Go ahead?"); err != nil {
+		if err := a.confirm(ctx, options.consent); err != nil {
 			return err
 		}
 	}
@@ -102,12 +102,9 @@ func (a *app) rollNodeGroups(command *cobra.Command, options *rollOptions) error
 
 func (a *app) showNodeGroupPlans(plans nodegroup.Plans, c consent) error {
 	for _, plan := range plans {
+		printNodeGroupPlan(styled(a.planStream(c)), plan)
 		if !a.json {
-			printNodeGroupPlan(styled(a.Out), plan)
 			continue
-		}
-		if a.Interactive && !c.yes && !c.dryRun {
-			printNodeGroupPlan(styled(a.Err), plan)
 		}
 		if err := writeJSONLine(a.Out, nodeGroupLine{Kind: "plan", Group: plan.NodeGroup, Plan: &plan}); err != nil {
 			return err
@@ -145,11 +142,11 @@ func (a *app) showNodeGroupEvent(event nodegroup.Event) {
 		_ = writeJSONLine(a.Out, event) // a reader that has gone must not stop a roll
 		return
 	}
-	message := event.Message.Error()
+	line := roll.Event{Time: event.Time, Group: event.Group, Kind: roll.EventInfo, Message: event.Message.Error()}
 	if event.Kind == nodegroup.EventWarning {
-		message = styleWarning.Render(message)
+		line.Kind = roll.EventWarning
 	}
-	fmt.Fprintf(styled(a.Err), "%s %s: %s\n", styleFaint.Render(event.Time.Format(time.TimeOnly)), event.Group, message)
+	fmt.Fprintln(styled(a.Err), eventLine(line))
 }
 
 func (a *app) showNodeGroupResult(plan nodegroup.Plan, result nodegroup.Result, failure error) error {

@@ -30,12 +30,9 @@ func (a *app) showPlans(fleet *roll.Fleet, c consent) error {
 			lines = append(lines, planLine{Kind: "plan", Group: r.Plan.Group, Account: roll.AccountOf(r.Plan.ARN), Wave: i + 1, Plan: r.Plan, Notes: r.Notes})
 		}
 	}
+	printPlans(styled(a.planStream(c)), fleet, lines)
 	if !a.json {
-		printPlans(styled(a.Out), fleet, lines)
 		return nil
-	}
-	if a.Interactive && !c.yes && !c.dryRun {
-		printPlans(styled(a.Err), fleet, lines)
 	}
 	for _, line := range lines {
 		if err := writeJSONLine(a.Out, line); err != nil {

@@ -85,19 +85,15 @@ func (a *app) status(ctx context.Context, request roll.FleetRequest, options *st
 	case err != nil:
 		return err
 	case a.json && options.watch:
-		if err := writeJSONLine(a.Out, status); err != nil {
-			return err
-		}
+		err = writeJSONLine(a.Out, status)
 	case a.json:
-		if err := writeJSON(a.Out, status); err != nil {
-			return err
-		}
+		err = writeJSON(a.Out, status)
 	case len(status.Groups) == 0 && status.Cluster == "":
 		fmt.Fprintf(a.Out, "There are no Auto Scaling groups in %s.\n", session.Config.Region)
 	default:
 		a.printStatus(styled(a.Out), status, request.IgnoresPinned)
 	}
-	if err := watchedOutcome(watched); err != nil {
+	if err := cmp.Or(err, watchedOutcome(watched)); err != nil {
 		return err
 	}
 	if options.check && !status.UpToDate(request.IgnoresPinned) {

@@ -21,8 +21,8 @@ func (a *app) printStatus(out io.Writer, status nodegroup.Status, ignorePinned f
 		fmt.Fprintln(out)
 	}
 	if len(status.NodeGroups) > 0 {
-		for sentence := range strings.SplitAfterSeq(nodegroup.CopyNote, ". ") {
-			fmt.Fprintln(out, styleFaint.Render(strings.TrimSpace(sentence)))
+		for line := range strings.Lines(nodegroup.CopyNote) {
+			fmt.Fprintln(out, styleFaint.Render(strings.TrimSpace(line)))
 		}
 	} else if status.Cluster != "" {
 		fmt.Fprintf(out, "Cluster %s has no managed node groups.\n", status.Cluster)

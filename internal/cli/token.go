@@ -26,7 +26,7 @@ func newTokenCommand(a *app) *cobra.Command {
 			if name == "" {
 				return errNoCluster
 			}
-			if err := (cluster.Login{RoleARN: role.RoleARN}).Validate(); err != nil {
+			if err := (cluster.Login{RoleARN: role.RoleARN}).Problems().Err(); err != nil {
 				return usageError{err}
 			}
 			session, err := a.Connect(command.Context(), awsapi.Settings{Region: a.region, Profile: a.profile, AssumeRole: role})

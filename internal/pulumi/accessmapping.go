@@ -107,7 +107,7 @@ func previewAccessMapping(ctx context.Context, c *accessMappingChange) error {
 	if err != nil {
 		return err
 	}
-	declaration.Fresh, declaration.Unsettled = !c.Known("clusterName", "kubeconfig", "context"), !c.Known()
+	declaration.Fresh, declaration.PartlyKnown = !c.Known("clusterName", "kubeconfig", "context"), !c.Known()
 	declaration.Specs[0].Partial = !c.Known("username", "groups", "policies", "nodeType", "store")
 	return declaration.Preview(ctx)
 }

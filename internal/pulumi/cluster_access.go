@@ -90,7 +90,7 @@ func previewClusterAccess(ctx context.Context, c *clusterChange) error {
 	declaration := clusterDeclaration(c, session)
 	declaration.Mode, declaration.SwitchesToAPI = c.Inputs.Mode, c.Inputs.Mode == access.ModeAPI && c.Changed("authenticationMode")
 	declaration.Fresh = fresh || !c.Known("name")
-	declaration.Unsettled = !c.Known("roleMappings", "userMappings", "authenticationMode", "allowSelfLockout", "allowNoAdmin", "allowNodeLockout")
+	declaration.PartlyKnown = !c.Known("roleMappings", "userMappings", "authenticationMode", "allowSelfLockout", "allowNoAdmin", "allowNodeLockout")
 	for i, listed := range c.Inputs.listed() {
 		known := knownInputs(&c.Call)
 		declaration.Specs[i].Partial = !known(listed.Setting+".username") || !known(listed.Setting+".groups")

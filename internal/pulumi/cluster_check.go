@@ -27,7 +27,9 @@ func checkCluster(ctx context.Context, c *clusterCheck) error {
 	if c.Inputs.Poll <= 0 && c.Known("poll") {
 		c.Fail("poll", "it must be positive")
 	}
-	checkKubeconfigOptions(&c.Validation, "kubeconfigOptions.", c.Inputs.KubeconfigOptions)
+	for _, problem := range c.Inputs.KubeconfigOptions.login().Problems() {
+		c.Refuse(problem.Blaming("kubeconfig-options." + problem.Setting))
+	}
 	checkClusterMappings(c)
 	if c.Old != nil && !c.Changed() {
 		return nil

@@ -28,15 +28,6 @@ func (o kubeconfigOptions) login() cluster.Login {
 	return cluster.Login{Command: o.TokenCommand, RoleARN: o.RoleARN, Profile: o.Profile, ProxyURL: o.ProxyURL}
 }
 
-func checkKubeconfigOptions[I any](v *typed.Validation[I], prefix string, o kubeconfigOptions) {
-	if err := (cluster.Login{RoleARN: o.RoleARN}).Validate(); err != nil {
-		v.Fail(prefix+"roleArn", "%v", err)
-	}
-	if err := (cluster.Login{ProxyURL: o.ProxyURL}).Validate(); err != nil {
-		v.Fail(prefix+"proxyUrl", "%v", err)
-	}
-}
-
 type getKubeconfigInputs struct {
 	ClusterName string `pulumi:"clusterName,required" doc:"The EKS cluster's name."`
 	kubeconfigOptions
@@ -61,7 +52,7 @@ func connectionTo(cluster cluster.Cluster, options kubeconfigOptions) (clusterCo
 }
 
 func getKubeconfig(ctx context.Context, c *typed.Validation[getKubeconfigInputs]) (clusterConnection, error) {
-	if checkKubeconfigOptions(c, "", c.Inputs.kubeconfigOptions); c.Failed() {
+	if c.Refuse(c.Inputs.login().Problems()...); c.Failed() {
 		return clusterConnection{}, nil
 	}
 	session, err := c.AWS(ctx)

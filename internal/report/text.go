@@ -58,6 +58,9 @@ func (w Words) Spell(Voice) string { return string(w) }
 // Number is a term for a whole number.
 func Number(n int) Words { return Words(strconv.Itoa(n)) }
 
+// Quoted is a term for a user's text, in quotes and with its escapes.
+func Quoted(text string) Words { return Words(strconv.Quote(text)) }
+
 // Setting is a setting's one name, in lower case with hyphens, such as "ready-timeout".
 type Setting string
 

@@ -3,6 +3,8 @@ package report
 import (
 	"fmt"
 	"strings"
+
+	"github.com/agext/levenshtein"
 )
 
 // Count gives "1 instance" or "3 instances".
@@ -29,4 +31,14 @@ func ShellWord(name string) string {
 		return name
 	}
 	return "'" + strings.ReplaceAll(name, "'", `'\''`) + "'"
+}
+
+// Nearest returns the candidate that the fewest slips of the keyboard turn into text, and their number. Case does not count.
+func Nearest(text string, candidates []string) (best string, slips int) {
+	for _, candidate := range candidates {
+		if distance := levenshtein.Distance(strings.ToLower(text), strings.ToLower(candidate), nil); best == "" || distance < slips {
+			best, slips = candidate, distance
+		}
+	}
+	return best, slips
 }

@@ -8,11 +8,11 @@ import (
 )
 
 const (
-	// MaxDecompressed is the most that one gzip stream may hold.
-	MaxDecompressed = 16 << 30
-	// MaxExpansion is how many times its own size a gzip stream may hold. Real logs stay far below it,
-	// and it stops a bomb long before MaxDecompressed would.
-	MaxExpansion = 250
+	// maxDecompressed is the most that one gzip stream may hold.
+	maxDecompressed = 16 << 30
+	// maxExpansion is how many times its own size a gzip stream may hold. Real logs stay far below it,
+	// and it stops a bomb long before maxDecompressed would.
+	maxExpansion = 250
 	// freeExpansion is how much any stream may hold, however small it is.
 	freeExpansion = 32 << 20
 )
@@ -37,9 +37,9 @@ type boundedInflater struct {
 }
 
 func (b *boundedInflater) Read(buffer []byte) (int, error) {
-	if b.unpacked.count > min(MaxDecompressed, max(freeExpansion, MaxExpansion*b.packed.count)) {
+	if b.unpacked.count > min(maxDecompressed, max(freeExpansion, maxExpansion*b.packed.count)) {
 		return 0, fmt.Errorf("%w: gzip may unpack to %d times its size and to %s at most; unpack it first if you trust it",
-			ErrTooLarge, MaxExpansion, Size(MaxDecompressed))
+			ErrTooLarge, maxExpansion, Size(maxDecompressed))
 	}
 	return b.unpacked.Read(buffer)
 }

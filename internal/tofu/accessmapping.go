@@ -82,7 +82,7 @@ func (r accessMappingResource) ModifyPlan(ctx context.Context, request resource.
 	}
 	d, err := r.declare(ctx, c, in, prior, request.Private)
 	if err == nil {
-		d.Fresh, d.Unsettled = !c.allKnown("cluster-name", "kubeconfig", "context"), !request.Config.Raw.IsFullyKnown()
+		d.Fresh, d.PartlyKnown = !c.allKnown("cluster-name", "kubeconfig", "context"), !request.Config.Raw.IsFullyKnown()
 		d.Specs[0].Partial = !c.allKnown("username", "groups", "policies", "node-type", "store")
 		err = d.Preview(ctx)
 	}

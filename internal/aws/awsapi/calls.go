@@ -15,8 +15,8 @@ import (
 	"golang.org/x/time/rate"
 )
 
-// CallMessage is the message of the log record that each request leaves.
-const CallMessage = "aws call"
+// callMessage is the message of the log record that each request leaves.
+const callMessage = "aws call"
 
 // burstSeconds is how many seconds' worth of requests may be sent at once.
 const burstSeconds = 5
@@ -33,7 +33,7 @@ func watched(cfg aws.Config, perSecond float64, logger *slog.Logger) aws.Config 
 		started := time.Now()
 		out, metadata, err := next.HandleDeserialize(ctx, in)
 		if logger.Enabled(ctx, slog.LevelDebug) {
-			logger.LogAttrs(ctx, slog.LevelDebug, CallMessage, describeCall(ctx, time.Since(started), out, err)...)
+			logger.LogAttrs(ctx, slog.LevelDebug, callMessage, describeCall(ctx, time.Since(started), out, err)...)
 		}
 		return out, metadata, err
 	}

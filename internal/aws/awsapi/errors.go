@@ -92,7 +92,7 @@ func Explain(err error) error {
 	if inner, ok := errors.AsType[*smithy.OperationError](operation.Err); ok && inner.ServiceID == "STS" {
 		operation = inner
 	}
-	explained := &Error{Action: IAMAction(operation.ServiceID, operation.OperationName), cause: err}
+	explained := &Error{Action: iamAction(operation.ServiceID, operation.OperationName), cause: err}
 	if apiError, ok := errors.AsType[smithy.APIError](operation.Err); ok {
 		explained.Code, explained.Message = apiError.ErrorCode(), apiError.ErrorMessage()
 		explained.Kind = kindOfReply(explained.Code, err)
@@ -126,8 +126,8 @@ func kindOfReply(code string, err error) Kind {
 	}
 }
 
-// IAMAction names a call as a policy would, given the SDK's service id.
-func IAMAction(serviceID, operation string) string {
+// iamAction names a call as a policy would, given the SDK's service id.
+func iamAction(serviceID, operation string) string {
 	prefix, ok := iamPrefixes[serviceID]
 	if !ok {
 		prefix = strings.ToLower(serviceID)

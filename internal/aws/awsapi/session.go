@@ -41,9 +41,6 @@ const (
 	maxBackoff     = 4 * time.Second
 )
 
-// ErrNoRegion is returned when nothing names a region.
-var ErrNoRegion = errors.New("no AWS region is set: give the region, set AWS_REGION, or add it to the profile")
-
 // Settings choose an account and a region. Empty fields fall back on AWS's usual chain.
 type Settings struct {
 	Region     string
@@ -116,7 +113,7 @@ func Connect(ctx context.Context, settings Settings) (*Session, error) {
 		return nil, fmt.Errorf("reading the AWS configuration: %w", err)
 	}
 	if cfg.Region == "" {
-		return nil, ErrNoRegion
+		return nil, errors.New("no AWS region is set: give the region, set AWS_REGION, or add it to the profile")
 	}
 	if settings.Endpoint != "" {
 		cfg.BaseEndpoint = &settings.Endpoint

@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/evenkeel/evenkeel/internal/set"
 )
 
 // Policy is an identity-based policy, in IAM's own JSON form.
@@ -103,11 +105,11 @@ func (p *Policy) add(statement Statement) {
 		p.Statement = append(p.Statement, statement)
 		return
 	}
-	p.Statement[i].Action = distinct(slices.Concat(p.Statement[i].Action, statement.Action))
+	p.Statement[i].Action = set.Of(p.Statement[i].Action, statement.Action)
 }
 
 func (g grant) statement(scope Scope) Statement {
-	statement := Statement{Sid: g.sid, Effect: "Allow", Action: distinct(g.actions), Resource: []string{"*"}, Condition: Condition{}}
+	statement := Statement{Sid: g.sid, Effect: "Allow", Action: set.Of(g.actions), Resource: []string{"*"}, Condition: Condition{}}
 	switch {
 	case g.resource != "":
 		statement.Resource = []string{g.resource}
@@ -136,11 +138,9 @@ func (c Condition) require(operator, key string, values []string) {
 
 // literal keeps IAM from reading a policy variable in the user's text.
 func literal(texts []string) []string {
-	escaped := distinct(texts)
+	escaped := set.Of(texts)
 	for i, text := range escaped {
 		escaped[i] = strings.ReplaceAll(text, "${", "${$}{")
 	}
 	return escaped
 }
-
-func distinct(words []string) []string { return slices.Compact(slices.Sorted(slices.Values(words))) }

@@ -11,6 +11,7 @@ import (
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/evenkeel/evenkeel/internal/aws/awsapi"
+	"github.com/evenkeel/evenkeel/internal/set"
 )
 
 var noTemplateCodes = []string{"InvalidLaunchTemplateId.NotFound", "InvalidLaunchTemplateId.Malformed", "InvalidLaunchTemplateName.NotFoundException"}
@@ -38,7 +39,7 @@ func ResolveImage(ctx context.Context, session *awsapi.Session, id, version stri
 }
 
 func readVersions(ctx context.Context, session *awsapi.Session, input ec2.DescribeLaunchTemplateVersionsInput) ([]ec2types.LaunchTemplateVersion, error) {
-	versions := slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(input.Versions))), func(version string) bool { return version == "" })
+	versions := set.Without(set.Of(input.Versions), []string{""})
 	input.Versions = versions
 	found, err := awsapi.Pages(ctx, ec2.NewDescribeLaunchTemplateVersionsPaginator(session.EC2, &input),
 		func(page *ec2.DescribeLaunchTemplateVersionsOutput) []ec2types.LaunchTemplateVersion {

@@ -46,7 +46,7 @@ func Explain(preview *Preview, export *Export) (*Report, error) {
 	a.indexComponents()
 	a.indexDeletions()
 	a.trace()
-	a.settleCertainty()
+	a.spreadCertainty()
 	slices.SortStableFunc(a.report.Resources, func(x, y *Change) int { return cmp.Compare(y.gravity(), x.gravity()) })
 	a.link()
 	a.findRoots()
@@ -181,7 +181,7 @@ func newChange(r *resource, op Op, old *state) *Change {
 	return change
 }
 
-func (a *analysis) settleCertainty() {
+func (a *analysis) spreadCertainty() {
 	var certain []*Change
 	followers := map[urn.URN][]*Change{}
 	for _, change := range a.report.Resources {
@@ -240,7 +240,7 @@ func (a *analysis) findRoots() {
 	add := func(start *Change, causes []Cause) {
 		root := Root{URN: start.URN, Replaces: []urn.URN{}, change: start}
 		for _, cause := range causes {
-			root.Reasons = append(root.Reasons, cause.reason())
+			root.Reasons = append(root.Reasons, cmp.Or(cause.Property, string(cause.Kind)))
 		}
 		root.Reasons = slices.Compact(root.Reasons)
 		listOnce := work > maxListed

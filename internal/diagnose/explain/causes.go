@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -246,10 +247,6 @@ func (a *analysis) deleteFirstCauses(r *resource) []Cause {
 }
 
 func deleteFirstCause(source *resource, property string) Cause {
-	subject := property
-	if subject == "" {
-		subject = "it"
-	}
 	return Cause{Kind: CauseDeleteBeforeReplace, Property: property, From: source.urn, Inferred: true, force: asSureAsItsSource,
-		Text: subject + " depends on " + source.urn.Name() + ", which is deleted before it is replaced"}
+		Text: cmp.Or(property, "it") + " depends on " + source.urn.Name() + ", which is deleted before it is replaced"}
 }

@@ -3,6 +3,8 @@ package explain
 import (
 	"slices"
 	"strings"
+
+	"github.com/evenkeel/evenkeel/internal/set"
 )
 
 const (
@@ -102,8 +104,7 @@ func refreshTriggers(group *state) []string {
 		}
 		properties = append(properties, strings.Join(words, ""), strings.Join(words, "")+"s")
 	}
-	slices.Sort(properties)
-	return slices.Compact(properties)
+	return set.Of(properties)
 }
 
 // disruptedBy gives one disruption if any of the properties takes a new value, and otherwise none.

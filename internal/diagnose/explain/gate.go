@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"errors"
 	"regexp"
 	"slices"
 	"strings"
@@ -50,4 +51,12 @@ func (r *Report) disrupted() (names []urn.URN) {
 		names = append(names, disruption.URN)
 	}
 	return slices.Compact(names)
+}
+
+// Inconclusive is an error if the preview failed, and either shows nothing or was to be held to these operations.
+func (r *Report) Inconclusive(ops []Op) error {
+	if r.Incomplete && (len(ops) > 0 || len(r.Resources) == 0) {
+		return errors.New("the preview failed, so it cannot show all that the change would do; fix its errors and run `pulumi preview --json` again")
+	}
+	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/evenkeel/evenkeel/internal/diagnose/urn"
+	"github.com/evenkeel/evenkeel/internal/set"
 )
 
 var (
@@ -60,9 +61,7 @@ type usage struct {
 
 func (a *analysis) indexUsage() *usage {
 	index := &usage{byDependency: map[urn.URN][]urn.URN{}, byText: map[string][]urn.URN{}}
-	names := slices.AppendSeq(slices.Collect(maps.Keys(a.exported)), maps.Keys(a.preview.byURN))
-	slices.Sort(names)
-	for _, name := range slices.Compact(names) {
+	for _, name := range set.Of(slices.Collect(maps.Keys(a.exported)), slices.Collect(maps.Keys(a.preview.byURN))) {
 		kind := name.Type()
 		if !slices.Contains(groupTypes, kind) && !slices.Contains(nodeGroupTypes, kind) && kind != rolloutType && kind != cloudFormationType && kind != instanceType {
 			continue

@@ -4,11 +4,13 @@
 package explain
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/evenkeel/evenkeel/internal/diagnose/urn"
+	"github.com/evenkeel/evenkeel/internal/set"
 )
 
 // Op is what Pulumi does to a resource.
@@ -162,9 +164,7 @@ func (p *Preview) addStep(s step) {
 	if s.NewState == nil {
 		s.NewState = &state{}
 	}
-	if s.NewState.Provider == "" {
-		s.NewState.Provider = s.Provider
-	}
+	s.NewState.Provider = cmp.Or(s.NewState.Provider, s.Provider)
 	s.NewState.Outputs = nil
 	switch s.Op {
 	case OpReplace:
@@ -223,8 +223,7 @@ func (s step) replaceKeys() []string {
 			keys = append(keys, key)
 		}
 	}
-	slices.Sort(keys)
-	return slices.Compact(keys)
+	return set.Of(keys)
 }
 
 // changes tells whether the step can give dependents new values.

@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -12,9 +13,7 @@ import (
 // providerCause explains a resource that is replaced because its provider is another one now.
 func (a *analysis) providerCause(r *resource) Cause {
 	was, is := r.before.Provider.urn(), r.after.Provider.urn()
-	if was == "" {
-		was = is
-	}
+	was = cmp.Or(was, is)
 	cause := Cause{Kind: CauseProvider, From: is, force: asSureAsItsSource, Text: "its provider " + is.Name() + " is replaced"}
 	if was != is {
 		cause.Text = "its provider changes from " + was.Name() + " to " + is.Name()

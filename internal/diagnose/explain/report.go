@@ -148,10 +148,3 @@ type Fix struct {
 }
 
 func (c *Change) destroys() bool { return !c.Hidden && (c.Op == OpReplace || c.Op == OpDelete) }
-
-func (c Cause) reason() string {
-	if c.Property != "" {
-		return c.Property
-	}
-	return string(c.Kind)
-}

@@ -190,10 +190,8 @@ func (s *Selection) tidy() {
 	}
 	seen := map[string]bool{}
 	s.files = slices.DeleteFunc(s.files, func(f file) bool {
-		path, err := filepath.EvalSymlinks(f.path)
-		if err != nil {
-			path = f.path
-		}
+		target, _ := filepath.EvalSymlinks(f.path) // a path that leads nowhere stands for itself
+		path := cmp.Or(target, f.path)
 		repeated := seen[path]
 		seen[path] = true
 		return repeated || (f.isVerbose() && f.severity != "INFO" && complete[f.process])

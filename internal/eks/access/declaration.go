@@ -30,8 +30,8 @@ type Declaration struct {
 	SwitchesToAPI bool
 	// Fresh means that the cluster is yet to be created, or that a preview does not know which it is.
 	Fresh bool
-	// Unsettled means that a preview does not know all of the specs and overrides yet.
-	Unsettled bool
+	// PartlyKnown means that a preview does not know all of the specs and overrides yet.
+	PartlyKnown bool
 	// Tell is given each note and warning.
 	Tell func(report.Finding)
 }

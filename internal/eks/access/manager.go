@@ -198,9 +198,7 @@ func (m *Manager) work() {
 		err := m.runBatch(awsapi.About(ctx, m.target.ClusterName), jobs)
 		release()
 		for _, j := range jobs {
-			if j.err == nil {
-				j.err = err
-			}
+			j.err = cmp.Or(j.err, err)
 			close(j.done)
 		}
 	}

@@ -14,7 +14,7 @@ import (
 func (d Declaration) Preview(ctx context.Context) error {
 	manager, request := Shared(d.Target), d.sparing(d.request())
 	request.Mode = d.Mode
-	if d.Unsettled {
+	if d.PartlyKnown {
 		request.Remove, request.Allow = nil, Overrides{SelfLockout: true, NoAdmin: true, NodeLockout: true, WiderAccess: true}
 	}
 	var errs []error
@@ -30,7 +30,7 @@ func (d Declaration) Preview(ctx context.Context) error {
 	if len(request.Principals()) > 0 {
 		errs = append(errs, d.previewKnown(ctx, manager, request))
 	}
-	if d.SwitchesToAPI && !d.Fresh && !d.Unsettled {
+	if d.SwitchesToAPI && !d.Fresh && !d.PartlyKnown {
 		errs = append(errs, d.judge(Result{}, manager.requireMigrated(ctx, request.Principals())))
 	}
 	return errors.Join(errs...)

@@ -15,6 +15,7 @@ import (
 	"github.com/evenkeel/evenkeel/internal/aws/awsapi"
 	"github.com/evenkeel/evenkeel/internal/eks/access/accessplan"
 	"github.com/evenkeel/evenkeel/internal/eks/cluster/token"
+	"github.com/evenkeel/evenkeel/internal/report"
 )
 
 // ExecAPIVersion is the version of the credential plugin protocol that both token commands speak.
@@ -43,19 +44,19 @@ type Login struct {
 	ProxyURL string
 }
 
-// Validate reports what is wrong with the settings.
-func (l Login) Validate() error {
+// Problems lists what is wrong with the settings.
+func (l Login) Problems() (found report.Findings) {
 	if l.Command != "" && l.Command != AWSCLI && l.Command != Evenkeel {
-		return fmt.Errorf("the token command is %s or %s, not %q", AWSCLI, Evenkeel, l.Command)
+		found = append(found, report.Refuse("the token command is aws or evenkeel, not %s", report.Quoted(string(l.Command))).Blaming("token-command"))
 	}
 	if role, _ := accessplan.ParsePrincipal(l.RoleARN); l.RoleARN != "" && role.Kind() != accessplan.Role {
-		return fmt.Errorf("%q is not the ARN of an IAM role", l.RoleARN)
+		found = append(found, report.Refuse("%s is not the ARN of an IAM role", report.Quoted(l.RoleARN)).Blaming(settingRole))
 	}
 	proxy, err := url.Parse(l.ProxyURL)
 	if l.ProxyURL != "" && (err != nil || proxy.Host == "" || !slices.Contains([]string{"http", "https", "socks5"}, proxy.Scheme)) {
-		return fmt.Errorf("the proxy is not a URL that starts with http://, https:// or socks5://")
+		found = append(found, report.Refuse("the proxy is not a URL that starts with http://, https:// or socks5://").Blaming("proxy-url"))
 	}
-	return nil
+	return found
 }
 
 // Kubeconfig returns a kubeconfig in YAML. It depends only on the cluster's ARN, endpoint

@@ -15,6 +15,7 @@ import (
 	"github.com/evenkeel/evenkeel/internal/eks/nodegroup/nodeplan"
 	"github.com/evenkeel/evenkeel/internal/optional"
 	"github.com/evenkeel/evenkeel/internal/report"
+	"github.com/evenkeel/evenkeel/internal/set"
 )
 
 // Proposal is a spec before it is applied, when some of its values may not be known yet.
@@ -173,7 +174,7 @@ func (p Proposal) exposures(live, base Settings) (found report.Findings) {
 		ranges = defaults.PublicCIDRs
 	}
 	opened := slices.DeleteFunc(slices.Clone(ranges), func(cidr string) bool { return covers(live.PublicCIDRs, cidr) })
-	silenced, attached := without(live.LogTypes, next.LogTypes), without(next.SecurityGroupIDs, live.SecurityGroupIDs)
+	silenced, attached := set.Without(live.LogTypes, next.LogTypes), set.Without(next.SecurityGroupIDs, live.SecurityGroupIDs)
 	callOut(next.PublicEndpoint && !live.PublicEndpoint, settingPublicEndpoint, "this opens the API server to the internet, from %s", list(ranges))
 	callOut(next.PublicEndpoint && live.PublicEndpoint && len(opened) > 0, settingPublicCIDRs, "this opens the API server's public endpoint to %s", list(opened))
 	if next.PrivateEndpoint {
@@ -188,10 +189,6 @@ func (p Proposal) exposures(live, base Settings) (found report.Findings) {
 		callOut(next.SecretsKeyARN == "", settingSecretsKey, "secrets will no longer be encrypted with %s", report.Words(live.SecretsKeyARN))
 	}
 	return found
-}
-
-func without(all, some []string) []string {
-	return slices.DeleteFunc(slices.Clone(all), func(member string) bool { return slices.Contains(some, member) })
 }
 
 // covers reports whether one of the ranges holds all of this one.

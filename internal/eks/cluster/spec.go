@@ -157,26 +157,25 @@ func (p Proposal) problems() (found report.Findings) {
 			found = append(found, report.Refuse(format, terms...).Blaming(setting))
 		}
 	}
-	quoted := func(text string) report.Words { return report.Words(fmt.Sprintf("%q", text)) }
 	role, _ := accessplan.ParsePrincipal(p.RoleARN)
-	require(namePattern.MatchString(p.Name), settingName, "%s must start with a letter or digit, and have at most %s letters, digits, - and _", quoted(p.Name), report.Number(MaxNameLength))
-	require(p.Version == "" || nodeplan.IsMinor(p.Version), settingVersion, `%s is not a minor version such as "1.34"`, quoted(p.Version))
-	require(role.Kind() == accessplan.Role, settingRole, "%s is not the ARN of an IAM role", quoted(p.RoleARN))
+	require(namePattern.MatchString(p.Name), settingName, "%s must start with a letter or digit, and have at most %s letters, digits, - and _", report.Quoted(p.Name), report.Number(MaxNameLength))
+	require(p.Version == "" || nodeplan.IsMinor(p.Version), settingVersion, `%s is not a minor version such as "1.34"`, report.Quoted(p.Version))
+	require(role.Kind() == accessplan.Role, settingRole, "%s is not the ARN of an IAM role", report.Quoted(p.RoleARN))
 	require(len(set.Of(p.SubnetIDs)) >= 2, settingSubnets, "EKS needs at least two subnets, in different zones")
 	require(len(optional.Value(p.SecurityGroupIDs)) <= maxSecurityGroups, settingSecurityGroups, "EKS takes at most %s security groups", report.Number(maxSecurityGroups))
 	require(p.CreatorIsAdmin || p.Mode != accessplan.ModeConfigMap, settingCreatorIsAdmin, "nobody could ever write aws-auth: use access entries, or leave this on")
 	for i, cidr := range optional.Value(p.PublicCIDRs) {
 		item := report.Setting(fmt.Sprintf("%s[%d]", settingPublicCIDRs, i))
 		prefix, err := netip.ParsePrefix(cidr)
-		require(err == nil, item, "%s is not a range such as 203.0.113.0/24", quoted(cidr))
-		require(!prefix.Addr().IsPrivate(), item, "%s is a private range, which EKS refuses here: to be reached from inside the VPC, set %s", quoted(cidr), settingPrivateEndpoint)
+		require(err == nil, item, "%s is not a range such as 203.0.113.0/24", report.Quoted(cidr))
+		require(!prefix.Addr().IsPrivate(), item, "%s is a private range, which EKS refuses here: to be reached from inside the VPC, set %s", report.Quoted(cidr), settingPrivateEndpoint)
 	}
 	if services, err := netip.ParsePrefix(p.ServiceCIDR); p.ServiceCIDR != "" {
-		require(err == nil && services.Addr().Is4() && services.Bits() >= 12 && services.Bits() <= 24, settingServiceCIDR, "%s is not an IPv4 range between /12 and /24", quoted(p.ServiceCIDR))
+		require(err == nil && services.Addr().Is4() && services.Bits() >= 12 && services.Bits() <= 24, settingServiceCIDR, "%s is not an IPv4 range between /12 and /24", report.Quoted(p.ServiceCIDR))
 		require(p.IPFamily != "ipv6", settingServiceCIDR, "EKS chooses the range of an IPv6 cluster")
 	}
 	for key := range p.Tags {
-		require(!strings.HasPrefix(strings.ToLower(key), "aws:"), settingTags, "the key %s starts with aws:, which is reserved", quoted(key))
+		require(!strings.HasPrefix(strings.ToLower(key), "aws:"), settingTags, "the key %s starts with aws:, which is reserved", report.Quoted(key))
 	}
 	return found
 }

@@ -11,14 +11,14 @@ import (
 	"github.com/evenkeel/evenkeel/internal/report"
 )
 
-// DefaultReadyTimeout is how long workloads get to come back once EKS has replaced their nodes.
-const DefaultReadyTimeout = 15 * time.Minute
+// defaultReadyTimeout is how long workloads get to come back once EKS has replaced their nodes.
+const defaultReadyTimeout = 15 * time.Minute
 
 // Options say how to wait, how to reach the cluster, and whom to tell.
 type Options struct {
 	// Poll is the longest wait between two looks.
 	Poll time.Duration
-	// ReadyTimeout replaces DefaultReadyTimeout when it is positive.
+	// ReadyTimeout replaces defaultReadyTimeout when it is positive.
 	ReadyTimeout time.Duration
 	// Kubeconfig is a path, or the contents. Without one, the group's own cluster is reached through EKS.
 	Kubeconfig, Context string
@@ -78,7 +78,7 @@ func (c *Client) logging(ctx context.Context, ref nodeplan.Ref, options Options)
 
 func (o Options) poll() time.Duration { return cmp.Or(o.Poll, await.DefaultPoll) }
 
-func (o Options) readyTimeout() time.Duration { return cmp.Or(o.ReadyTimeout, DefaultReadyTimeout) }
+func (o Options) readyTimeout() time.Duration { return cmp.Or(o.ReadyTimeout, defaultReadyTimeout) }
 
 func (o Options) waiter() await.Waiter { return await.Waiter{Poll: o.Poll, Progress: o.progress} }
 

@@ -35,9 +35,9 @@ func (r Request) Check() error {
 		return report.Refuse("a version number belongs to one template").
 			FixedBy("add %s, or give %s or default", report.Setting("nodegroup"), report.Setting("to-version").To("latest"))
 	case r.Version != "" && r.Version != nodeplan.OfCluster && !nodeplan.IsMinor(r.Version):
-		return report.Invalid("to-kubernetes", "takes a minor version such as 1.34, or the word cluster, and not %s", report.Words(strconv.Quote(r.Version)))
+		return report.Invalid("to-kubernetes", "takes a minor version such as 1.34, or the word cluster, and not %s", report.Quoted(r.Version))
 	case r.ReleaseVersion != "" && r.ReleaseVersion != nodeplan.LatestRelease && !strings.Contains(r.ReleaseVersion, "-"):
-		return report.Invalid("to-release", "takes a release such as 1.34.1-20260115, or the word latest, and not %s", report.Words(strconv.Quote(r.ReleaseVersion)))
+		return report.Invalid("to-release", "takes a release such as 1.34.1-20260115, or the word latest, and not %s", report.Quoted(r.ReleaseVersion))
 	}
 	return nil
 }

@@ -146,7 +146,7 @@ func (c *Client) Review(ctx context.Context, p Proposal, renamable bool) (report
 	assessed, err := c.assess(ctx, p)
 	for _, setting := range assessed.replacements {
 		found = append(found, report.Refuse("EKS cannot change this in place, and under the fixed name %s the new group cannot be created before the old one is deleted",
-			report.Words(strconv.Quote(p.Spec.Name))).FixedBy("leave %s out, or change it too", nodeplan.SettingName).Blaming(setting))
+			report.Quoted(p.Spec.Name)).FixedBy("leave %s out, or change it too", nodeplan.SettingName).Blaming(setting))
 	}
 	return found, err
 }

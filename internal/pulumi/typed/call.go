@@ -138,16 +138,8 @@ type Check[I, O any] struct {
 }
 
 // Changed is as for Diff. It is false if Old is nil.
-func (c *Check[I, O]) Changed(paths ...string) bool { return c.changed(c.differences(), paths) }
-
-// Replacing lists the changed inputs that are tagged "replace".
-func (c *Check[I, O]) Replacing() []string { return c.differences().replacing() }
-
-func (c *Check[I, O]) differences() differences {
-	if c.Old == nil {
-		return nil
-	}
-	return c.shape.compareInputs(c.olds, c.inputs)
+func (c *Check[I, O]) Changed(paths ...string) bool {
+	return c.Old != nil && c.changed(c.shape.compareInputs(c.olds, c.inputs), paths)
 }
 
 // Set stores a top-level input that the program left out. The value has the field's type.
@@ -252,8 +244,8 @@ type Change[I, O any] struct {
 	// Outputs start as the stored ones, and are stored even when the hook fails.
 	Outputs O
 
-	found   differences
-	settled map[string]bool
+	found        differences
+	knownOutputs map[string]bool
 }
 
 // Changed is as for Diff. An update also runs to finish a failed one, so it should converge from what is
@@ -264,7 +256,7 @@ func (c *Change[I, O]) Changed(paths ...string) bool { return c.changed(c.found,
 // are, and only in an update.
 func (c *Change[I, O]) SetKnown(known bool, outputs ...string) {
 	for _, name := range outputs {
-		c.settled[name] = known
+		c.knownOutputs[name] = known
 	}
 }
 

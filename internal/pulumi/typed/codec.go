@@ -128,7 +128,7 @@ func (s *shape) decodeScalar(value property.Value, target reflect.Value) error {
 	case s.kind == kindBool && value.IsBool():
 		target.SetBool(value.AsBool())
 		return nil
-	case (s.kind == kindInteger || s.kind == kindNumber) && value.IsNumber():
+	case s.kind == kindInteger && value.IsNumber():
 		return s.decodeNumber(value.AsNumber(), target)
 	case (s.numeric || s.digits) && value.IsNumber():
 		return s.decodeText(formatNumber(value.AsNumber()), target)
@@ -148,8 +148,6 @@ func (s *shape) decodeNumber(number float64, target reflect.Value) error {
 		return fmt.Errorf("must be at least %s", formatNumber(*s.min))
 	case s.max != nil && number > *s.max:
 		return fmt.Errorf("must be at most %s", formatNumber(*s.max))
-	case s.kind == kindNumber:
-		target.SetFloat(number)
 	case number != math.Trunc(number):
 		return errors.New("must be a whole number")
 	case math.Abs(number) > largestExact || target.OverflowInt(int64(number)):
@@ -190,7 +188,7 @@ func (s *shape) expectation() string {
 		return "a number or a string"
 	}
 	return map[kind]string{
-		kindBool: "true or false", kindInteger: "a whole number", kindNumber: "a number", kindString: "a string",
+		kindBool: "true or false", kindInteger: "a whole number", kindString: "a string",
 		kindDuration: `a duration with its unit, such as "90s" or "15m"`, kindText: "a string",
 		kindList: "a list", kindMap: "a map", kindObject: "an object",
 	}[s.kind]
@@ -217,8 +215,6 @@ func (s *shape) encode(source reflect.Value, sparse bool) property.Value {
 		return property.New(source.Bool())
 	case kindInteger:
 		return property.New(float64(source.Int()))
-	case kindNumber:
-		return property.New(source.Float())
 	case kindString:
 		return property.New(source.String())
 	case kindDuration, kindText:

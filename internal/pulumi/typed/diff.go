@@ -47,7 +47,9 @@ func (s *shape) compare(before, after property.Value, path string, place differe
 		bare := *s
 		bare.pointer = false
 		bare.compare(before, after, path, place, inside)
-		place.replace = place.replace || len(inside.replacing()) > 0
+		for _, change := range inside {
+			place.replace = place.replace || change.replace
+		}
 	case s.kind == kindObject:
 		for _, f := range s.fields {
 			inner := place
@@ -136,17 +138,6 @@ func (s *shape) sameScalar(before, after property.Value) bool {
 // Same reports whether two values are known and equal, whichever parts of them are secret.
 func Same(before, after property.Value) bool {
 	return !after.HasComputed() && revealed(before).Equals(revealed(after))
-}
-
-func (d differences) replacing() []string {
-	var paths []string
-	for path, change := range d {
-		if change.replace {
-			paths = append(paths, path)
-		}
-	}
-	slices.Sort(paths)
-	return paths
 }
 
 // touching lists the changed paths at, inside or around path.

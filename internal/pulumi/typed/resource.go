@@ -3,7 +3,6 @@ package typed
 import (
 	"context"
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
 	"sync"
@@ -224,7 +223,7 @@ func (r *Resource[I, O]) change(ctx context.Context, s *Server, request *pulumir
 		first := valid.failures()[0]
 		return "", nil, fmt.Errorf("%s: %s", first.GetProperty(), first.GetReason())
 	}
-	change := &Change[I, O]{Call: o.call, ID: request.GetId(), Inputs: valid.Inputs, settled: map[string]bool{}}
+	change := &Change[I, O]{Call: o.call, ID: request.GetId(), Inputs: valid.Inputs, knownOutputs: map[string]bool{}}
 	hook, lastGood := r.Create, o.call.inputs
 	if change.ID != "" {
 		hook, lastGood = r.Update, o.olds
@@ -257,12 +256,12 @@ func (r *Resource[I, O]) preview(ctx context.Context, change *Change[I, O]) (pro
 			return property.Map{}, change.explain(ctx, err)
 		}
 	}
-	for name := range maps.Keys(change.settled) {
+	for name := range change.knownOutputs {
 		r.outputs.follow(property.Value{}, name)
 	}
 	state := r.store(&change.Call, change.inputs, change.Outputs, false)
 	for _, f := range r.outputs.fields {
-		known, said := change.settled[f.name]
+		known, said := change.knownOutputs[f.name]
 		if !said {
 			known = f.stable && change.Old != nil
 		}

@@ -151,8 +151,6 @@ func (b *schemaBuilder) property(enumName string, s *shape, output bool) propert
 		return propertySpec{Type: "boolean"}
 	case s.kind == kindInteger:
 		return propertySpec{Type: "integer"}
-	case s.kind == kindNumber:
-		return propertySpec{Type: "number"}
 	default:
 		return propertySpec{Type: "string"}
 	}
@@ -172,12 +170,6 @@ func spell(value property.Value) string {
 		return fmt.Sprint(value.AsBool())
 	case value.IsNumber():
 		return formatNumber(value.AsNumber())
-	case value.IsArray():
-		var words []string
-		for _, item := range items(value) {
-			words = append(words, spell(item))
-		}
-		return "[" + strings.Join(words, ", ") + "]"
 	default:
 		return value.AsString()
 	}

@@ -18,7 +18,7 @@
 //	stable    the output keeps its value in the preview of an update
 //	home      the output is the ARN that ties the resource to its account and region
 //
-// A field may be a bool, a number, a string, a time.Duration, an encoding.TextUnmarshaler, a
+// A field may be a bool, an integer, a string, a time.Duration, an encoding.TextUnmarshaler, a
 // property.Value (anything), a named struct, or a pointer, slice or string-keyed map of those. Embedded
 // structs are flattened. An absent value equals the zero value, unless the field is a pointer. An output
 // whose name starts with "__" is stored but left out of the schema.
@@ -42,7 +42,6 @@ type kind int
 const (
 	kindBool kind = iota
 	kindInteger
-	kindNumber
 	kindString
 	kindDuration
 	kindText
@@ -100,8 +99,6 @@ func shapeOf(t reflect.Type) *shape {
 		s.kind = kindBool
 	case zero.CanInt():
 		s.kind = kindInteger
-	case zero.CanFloat():
-		s.kind = kindNumber
 	case t.Kind() == reflect.String:
 		s.kind = kindString
 	case t.Kind() == reflect.Slice:
@@ -171,19 +168,13 @@ func mustParseNumber(text string) float64 {
 	return number
 }
 
-// literal reads a default. A list's is separated by commas, and an object's is "{}".
+// literal reads a default. An object's is "{}".
 func (s *shape) literal(text string) property.Value {
 	switch s.kind {
 	case kindBool:
 		return property.New(text == "true")
-	case kindInteger, kindNumber:
+	case kindInteger:
 		return property.New(mustParseNumber(text))
-	case kindList:
-		var items []property.Value
-		for item := range strings.SplitSeq(text, ",") {
-			items = append(items, s.element.literal(item))
-		}
-		return property.New(items)
 	case kindObject, kindMap:
 		return property.New(property.Map{})
 	default:

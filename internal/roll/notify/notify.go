@@ -13,6 +13,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/evenkeel/evenkeel/internal/diagnose/redact"
 	"github.com/evenkeel/evenkeel/internal/textfile"
 )
@@ -51,16 +53,16 @@ type Outbox struct {
 	mu      sync.Mutex
 	queues  map[string]*queue
 	sending sync.WaitGroup
-	// closing cuts the spacing short, and abandon ends the requests in flight.
-	closing chan struct{}
-	ctx     context.Context
-	abandon context.CancelFunc
-	lost    error
+	// open ends at Close, which cuts the spacing short. ctx ends later, with the requests in flight.
+	open, ctx      context.Context
+	hurry, abandon context.CancelFunc
+	lost           error
 }
 
 type queue struct {
 	lines []string
 	busy  bool
+	pace  *rate.Limiter
 }
 
 // Send returns at once.
@@ -68,12 +70,13 @@ func (o *Outbox) Send(address, line string) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.queues == nil {
-		o.queues, o.closing = map[string]*queue{}, make(chan struct{})
+		o.queues = map[string]*queue{}
 		// An interrupted roll still says so.
 		o.ctx, o.abandon = context.WithCancel(context.Background())
+		o.open, o.hurry = context.WithCancel(o.ctx)
 	}
 	if o.queues[address] == nil {
-		o.queues[address] = &queue{}
+		o.queues[address] = &queue{pace: rate.NewLimiter(rate.Every(spacing), 1)}
 	}
 	q := o.queues[address]
 	if q.lines = append(q.lines, line); !q.busy {
@@ -83,14 +86,14 @@ func (o *Outbox) Send(address, line string) {
 }
 
 func (o *Outbox) empty(address string, q *queue) {
-	for lines := o.take(q); len(lines) > 0; lines = o.take(q) {
-		var err error
-		for attempt, again := 0, true; again && attempt < attempts; attempt++ {
-			again, err = o.post(address, strings.Join(lines, "\n"))
-			select {
-			case <-time.After(spacing):
-			case <-o.closing:
-			}
+	awaitTurn := func() { _ = q.pace.Wait(o.open) } // it fails only to hurry
+	for o.staysBusy(q) {
+		awaitTurn()
+		text := strings.Join(o.take(q), "\n")
+		again, err := o.post(address, text)
+		for attempt := 1; again && attempt < attempts; attempt++ {
+			awaitTurn()
+			again, err = o.post(address, text)
 		}
 		if err != nil {
 			o.mu.Lock()
@@ -100,10 +103,17 @@ func (o *Outbox) empty(address string, q *queue) {
 	}
 }
 
+func (o *Outbox) staysBusy(q *queue) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	q.busy = len(q.lines) > 0
+	return q.busy
+}
+
 func (o *Outbox) take(q *queue) (lines []string) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	lines, q.lines, q.busy = q.lines, nil, len(q.lines) > 0
+	lines, q.lines = q.lines, nil
 	return lines
 }
 
@@ -134,7 +144,7 @@ func (o *Outbox) Close() error {
 	if o.queues == nil {
 		return nil
 	}
-	close(o.closing)
+	o.hurry()
 	defer o.abandon()
 	defer time.AfterFunc(Grace, o.abandon).Stop()
 	o.sending.Wait()

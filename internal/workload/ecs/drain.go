@@ -125,7 +125,7 @@ func (p *Port) verifyEmpty(ctx context.Context) error {
 	for _, m := range where(p.joined(), func(m *member) bool { return m.mark == workload.Draining }) {
 		d := &m.drain
 		d.shownSince = p.since(d.shownSince, m.status != active && m.status != registering)
-		if !p.lasted(d.shownSince, p.settle()) || len(m.unstopped()) > 0 {
+		if !p.lasted(d.shownSince, p.readLag()) || len(m.unstopped()) > 0 {
 			d.verified = false
 			continue
 		}

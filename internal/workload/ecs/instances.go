@@ -125,7 +125,7 @@ func (p *Port) joined() []*member {
 
 // drainedByOthers allows for a read that does not yet show our own undrain.
 func (p *Port) drainedByOthers(m *member) bool {
-	return m.status == draining && !m.drain.ours && p.now.Sub(m.undrainedAt) >= p.settle()
+	return m.status == draining && !m.drain.ours && p.now.Sub(m.undrainedAt) >= p.readLag()
 }
 
 // unready overlooks a short lapse in an instance that was sound, because a sound agent reconnects several times an hour.
@@ -142,7 +142,7 @@ func (p *Port) unready(m *member) string {
 	}
 	if lack == "" {
 		m.soundAt = p.now
-	} else if p.now.Sub(m.soundAt) >= p.settle() {
+	} else if p.now.Sub(m.soundAt) >= p.readLag() {
 		return lack
 	}
 	return ""

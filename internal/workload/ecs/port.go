@@ -55,8 +55,8 @@ func (p *Port) Name() string {
 	return "ACTIVE in the ECS cluster " + p.cluster.Name + " with its daemons running"
 }
 
-// settle is how long a read may lag.
-func (p *Port) settle() time.Duration { return 6 * p.timing.Poll }
+// readLag is how long a read may lag.
+func (p *Port) readLag() time.Duration { return 6 * p.timing.Poll }
 
 // Observe implements workload.Port.
 func (p *Port) Observe(ctx context.Context, hosts []workload.Host) (workload.View, error) {

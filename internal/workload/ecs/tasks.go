@@ -83,7 +83,7 @@ func (p *Port) readTasks(ctx context.Context) error {
 	}
 	live := setOf(listed)
 	// This list alone shows a task that started and failed between two looks.
-	withStopped := p.now.Sub(p.stoppedListedAt) >= p.settle()
+	withStopped := p.now.Sub(p.stoppedListedAt) >= p.readLag()
 	if withStopped {
 		stopped, err := p.listTasks(ctx, nil, types.DesiredStatusStopped)
 		if err != nil {

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/evenkeel/evenkeel/internal/report"
 )
 
 // Problem is a kind of finding.
@@ -164,9 +166,12 @@ func startsWithSession(name string) bool {
 
 var builtInGroups = []string{MastersGroup, nodesGroup, bootstrappersGroup, proxierGroup, windowsGroup, "system:authenticated", "system:unauthenticated", "system:monitoring"}
 
+// maxSlips is how far a name may be from another to count as a misspelling of it.
+const maxSlips = 2
+
 // misspelt returns the built-in group that this one is a slip away from, if any.
 func misspelt(group string) string {
-	if meant, slips := nearest(group, builtInGroups); slips <= maxSlips && meant != group {
+	if meant, slips := report.Nearest(group, builtInGroups); slips <= maxSlips && meant != group {
 		return meant
 	}
 	return ""

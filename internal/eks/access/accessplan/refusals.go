@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/evenkeel/evenkeel/internal/report"
 )
 
 // maxEntries is EKS's quota of access entries in a cluster.
@@ -36,7 +38,7 @@ func (s State) refusal(entry Mapping, had []Policy) error {
 			return fmt.Errorf("EKS keeps the access policy %s for its own service-linked roles", policy.Name)
 		}
 		if len(s.Policies) > 0 && !slices.Contains(s.Policies, policy.Name) {
-			meant, _ := nearest(fullPolicyName(policy.Name), s.Policies)
+			meant, _ := report.Nearest(fullPolicyName(policy.Name), s.Policies)
 			return fmt.Errorf("EKS has no access policy %s: the nearest name is %s", policy.Name, meant)
 		}
 	}

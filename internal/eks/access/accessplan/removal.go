@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/evenkeel/evenkeel/internal/report"
 )
 
 func (h holding) rowRemoval() Change {
@@ -74,7 +76,7 @@ func (s State) notMapped(plan *Plan, p Principal) error {
 			keys[string(principal.Key())] = principal.String()
 		}
 	}
-	key, slips := nearest(string(p.Key()), slices.Sorted(maps.Keys(keys)))
+	key, slips := report.Nearest(string(p.Key()), slices.Sorted(maps.Keys(keys)))
 	_, asked := s.Directory[p.Key()]
 	_, missing := s.fullForm(p)
 	var hint string

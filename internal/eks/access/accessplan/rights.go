@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/evenkeel/evenkeel/internal/report"
+	"github.com/evenkeel/evenkeel/internal/set"
 )
 
 // Rights are what a login gets, in one form whichever store they come from. Plans, guards and checks all read them.
@@ -82,7 +83,7 @@ func (r Rights) beyond(other Rights) Rights {
 	if r.Username != other.Username {
 		extra.Username = r.Username
 	}
-	extra.Groups = without(r.Groups, func(group string) bool { return slices.Contains(other.Groups, group) })
+	extra.Groups = set.Without(r.Groups, other.Groups)
 	for _, policy := range r.Policies {
 		had, has := other.policy(policy.Name)
 		if has && len(policy.Namespaces) > 0 {

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/evenkeel/evenkeel/internal/set"
 )
 
 // Wish is a mapping that somebody wants.
@@ -76,7 +78,7 @@ func (w Wish) over(existing Mapping) Mapping {
 		m.Username = existing.Username
 	}
 	if w.Keep.Groups {
-		m.Groups = without(unique(slices.Concat(existing.Groups, w.AddGroups)), func(group string) bool { return slices.Contains(w.RemoveGroups, group) })
+		m.Groups = set.Without(unique(slices.Concat(existing.Groups, w.AddGroups)), w.RemoveGroups)
 	}
 	return m
 }

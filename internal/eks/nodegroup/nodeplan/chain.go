@@ -13,7 +13,7 @@ import (
 )
 
 // CopyNote answers the question that brings most people to the chain.
-const CopyNote = "A second launch template on the instances is normal: EKS always runs a copy of its own. " +
+const CopyNote = "A second launch template on the instances is normal: EKS always runs a copy of its own.\n" +
 	"Tags play no part in it; only the version that the node group is pinned to does."
 
 // LinkKind is a step on the way from a template to the instances.

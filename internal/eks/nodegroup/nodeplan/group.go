@@ -138,8 +138,8 @@ type Version struct {
 // HasImage reports whether the version names its own AMI.
 func (v Version) HasImage() bool { return v.Data[launch.FieldImage] != "" }
 
-// CheckVersion reports whether text can name a template version.
-func CheckVersion(text string) error {
+// checkVersion reports whether text can name a template version.
+func checkVersion(text string) error {
 	if number, err := strconv.ParseInt(text, 10, 64); text == launch.Latest || text == launch.Default || err == nil && number > 0 {
 		return nil
 	}

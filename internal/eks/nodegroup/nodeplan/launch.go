@@ -47,7 +47,7 @@ func (l Launch) Family(amiType string) Family {
 		// The group is about to be replaced by one of EKS's default type.
 		return AL2023
 	}
-	return FamilyOf(amiType)
+	return familyOf(amiType)
 }
 
 // DeviceIn names the disk's device. Unless one is given it is the disk that holds container images.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/evenkeel/evenkeel/internal/launch"
 	"github.com/evenkeel/evenkeel/internal/report"
+	"github.com/evenkeel/evenkeel/internal/set"
 )
 
 // Target is what a group's nodes should run. An empty field keeps what the group has.
@@ -72,8 +73,8 @@ func (p Plan) String() string {
 // HasWork reports whether there is anything to send or to wait for.
 func (p Plan) HasWork() bool { return p.Request != nil || p.Busy || len(p.Owed) > 0 }
 
-// ErrNoTemplate is returned when a template version is asked of a group that has no template.
-var ErrNoTemplate = errors.New("it was created without a launch template and can never gain one: create a new node group with the template")
+// errNoTemplate is returned when a template version is asked of a group that has no template.
+var errNoTemplate = errors.New("it was created without a launch template and can never gain one: create a new node group with the template")
 
 // Unplanned is a plan that says only where the group stands.
 func (s Snapshot) Unplanned() Plan {
@@ -153,7 +154,7 @@ func (s Snapshot) request(target Target) (VersionRequest, error) {
 	request := VersionRequest{TemplateID: s.Pin.ID, TemplateVersion: s.Pin.Version, Force: target.Force}
 	if target.TemplateVersion != "" {
 		if s.Pin.ID == "" {
-			return request, ErrNoTemplate
+			return request, errNoTemplate
 		}
 		var err error
 		if request.TemplateVersion, err = s.Source.Resolve(target.TemplateVersion); err != nil {
@@ -221,9 +222,9 @@ func (s Snapshot) Verify(request VersionRequest) error {
 }
 
 // Progress counts the nodes in service that run what the group launches now, and the nodes that do not run it.
-func (f ScalingGroup) Progress() (ready, old int) {
-	for _, instance := range f.Instances {
-		if instance.Runs != f.Launches {
+func (g ScalingGroup) Progress() (ready, old int) {
+	for _, instance := range g.Instances {
+		if instance.Runs != g.Launches {
 			old++
 		} else if instance.InService {
 			ready++
@@ -234,6 +235,5 @@ func (f ScalingGroup) Progress() (ready, old int) {
 
 // ReplacedSince counts the instances of an earlier look that are gone.
 func (s Snapshot) ReplacedSince(before Snapshot) int {
-	remaining := s.InstanceIDs()
-	return len(slices.DeleteFunc(before.InstanceIDs(), func(id string) bool { return slices.Contains(remaining, id) }))
+	return len(set.Without(before.InstanceIDs(), s.InstanceIDs()))
 }

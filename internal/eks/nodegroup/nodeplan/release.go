@@ -47,7 +47,7 @@ func MinorsBetween(from, to string) int {
 
 // olderRelease reports whether a is known to have come out before b.
 func olderRelease(amiType, a, b string) bool {
-	form := releaseForms[FamilyOf(amiType)]
+	form := releaseForms[familyOf(amiType)]
 	if form == nil || !form.MatchString(a) || !form.MatchString(b) {
 		return false
 	}
@@ -65,7 +65,7 @@ func ReleaseParameter(amiType, version string) string {
 	variant := strings.ToLower(strings.Join(slices.DeleteFunc(traits, func(trait string) bool { return trait == "" }), "-"))
 	architecture := cmp.Or(architectureOf(amiType), "x86_64")
 	const amazonLinux = "/aws/service/eks/optimized-ami/%s/%s/recommended/release_version"
-	switch FamilyOf(amiType) {
+	switch familyOf(amiType) {
 	case AL2023:
 		return fmt.Sprintf(amazonLinux, version, "amazon-linux-2023/"+architecture+"/"+cmp.Or(variant, "standard"))
 	case AL2:
@@ -133,7 +133,7 @@ func (s Snapshot) Aim(target Target, offer Offer) (Target, error) {
 // ProblemsOfNewGroup lists what EKS would refuse in the versions of a group that is yet to be created.
 func (s Spec) ProblemsOfNewGroup(offer Offer) (report.Findings, error) {
 	named := s.ReleaseVersion != "" && s.ReleaseVersion != LatestRelease
-	if s.Version == "" && !named && FamilyOf(s.AMIType) != AL2 {
+	if s.Version == "" && !named && familyOf(s.AMIType) != AL2 {
 		return nil, nil
 	}
 	cluster, err := offer.ClusterVersion()
@@ -148,7 +148,7 @@ func (s Spec) ProblemsOfNewGroup(offer Offer) (report.Findings, error) {
 		newest, _ := offer.NewestRelease(s.AMIType, version) // it only adds a check
 		return releaseProblems(s.AMIType, version, s.ReleaseVersion, newest), nil
 	case named && amazonLinuxRelease.MatchString(s.ReleaseVersion) && !strings.HasPrefix(s.ReleaseVersion, version+"."):
-		return problems{report.Refuse("%s is not a release of any image for Kubernetes %s", quoted(s.ReleaseVersion), report.Words(version)).Blaming(SettingRelease)}, nil
+		return problems{report.Refuse("%s is not a release of any image for Kubernetes %s", report.Quoted(s.ReleaseVersion), report.Words(version)).Blaming(SettingRelease)}, nil
 	}
 	return nil, nil
 }
@@ -162,7 +162,7 @@ func versionMismatch(rule, version, cluster string) report.Finding {
 }
 
 func hasImages(amiType, version string) bool {
-	return FamilyOf(amiType) != AL2 || MinorsBetween(lastOfAL2, version) <= 0
+	return familyOf(amiType) != AL2 || MinorsBetween(lastOfAL2, version) <= 0
 }
 
 func noImages(version string) report.Finding {
@@ -170,8 +170,8 @@ func noImages(version string) report.Finding {
 }
 
 func releaseProblems(amiType, version, release, newest string) (found problems) {
-	family := FamilyOf(amiType)
-	named, example := report.Words(strconv.Quote(release)), report.Words("")
+	family := familyOf(amiType)
+	named, example := report.Quoted(release), report.Words("")
 	if newest != "" {
 		example = report.Words(", whose newest is " + newest)
 	}

@@ -40,7 +40,7 @@ func contentProblems(version Version, amiType string) problems {
 		refuse(&found, SettingTemplate, "the template names security groups on both the instance and a network interface")
 	}
 	if !version.HasImage() {
-		if err := checkMergeable(version.UserData, FamilyOf(amiType)); err != nil {
+		if err := checkMergeable(version.UserData, familyOf(amiType)); err != nil {
 			refuse(&found, SettingTemplate, "the template's user data %s", report.Because(err))
 		}
 	}

@@ -72,22 +72,20 @@ func (s Spec) Problems(liveAMIType string) (found report.Findings) {
 		refuse(&found, SettingInstanceTypes, "EKS takes at most %s instance types", report.Number(maxInstanceTypes))
 	}
 	if s.Version != "" && !IsMinor(s.Version) {
-		refuse(&found, SettingVersion, `%s is not a minor version such as "1.34"`, quoted(s.Version))
+		refuse(&found, SettingVersion, `%s is not a minor version such as "1.34"`, report.Quoted(s.Version))
 	}
 	for _, key := range sortedKeys(s.Tags) {
 		if reservedTag(key) {
-			refuse(&found, SettingTags, "the tag %s is reserved: keys may not start with aws: or evenkeel:", quoted(key))
+			refuse(&found, SettingTags, "the tag %s is reserved: keys may not start with aws: or evenkeel:", report.Quoted(key))
 		}
 	}
 	return slices.Concat(found, s.nodeProblems(), s.sizeProblems(), s.launchProblems(liveAMIType))
 }
 
-func quoted(text string) report.Words { return report.Words(strconv.Quote(text)) }
-
 func (s Spec) nodeProblems() (found problems) {
 	check := func(setting report.Setting, key, value string) {
 		if reasons := append(validation.IsQualifiedName(key), validation.IsValidLabelValue(value)...); len(reasons) > 0 {
-			refuse(&found, setting, "Kubernetes does not accept %s: %s", quoted(key+"="+value), report.Words(reasons[0]))
+			refuse(&found, setting, "Kubernetes does not accept %s: %s", report.Quoted(key+"="+value), report.Words(reasons[0]))
 		}
 	}
 	for _, key := range sortedKeys(s.Labels) {
@@ -138,7 +136,7 @@ func (s Spec) launchProblems(liveAMIType string) (found problems) {
 		} else if template.ID != "" && template.Name != "" {
 			refuse(&found, SettingTemplateName, "give the template's id or its name, not both")
 		}
-		if err := CheckVersion(cmp.Or(template.Version, launch.Default)); err != nil {
+		if err := checkVersion(cmp.Or(template.Version, launch.Default)); err != nil {
 			refuse(&found, SettingTemplateVersion, "%s", report.Because(err))
 		}
 	}

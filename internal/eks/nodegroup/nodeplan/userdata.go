@@ -34,8 +34,8 @@ const (
 	OtherFamily Family = "OTHER"
 )
 
-// FamilyOf returns the family of an EKS AMI type. EKS's default type is of AL2023.
-func FamilyOf(amiType string) Family {
+// familyOf returns the family of an EKS AMI type. EKS's default type is of AL2023.
+func familyOf(amiType string) Family {
 	prefix, _, _ := strings.Cut(amiType, "_")
 	switch family := cmp.Or(Family(prefix), AL2023); family {
 	case AL2023, AL2, Bottlerocket, Windows:
