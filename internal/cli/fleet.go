@@ -75,5 +75,5 @@ func (a *app) planAndRun(ctx context.Context, request roll.FleetRequest, c conse
 	if err := errors.Join(result.Err(), a.showResults(result, session.Config.Region)); err != nil || !result.Paused() {
 		return err
 	}
-	return errPaused
+	return roll.ErrPaused
 }

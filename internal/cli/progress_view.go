@@ -35,7 +35,8 @@ type liveGroup struct {
 	name string
 	roll.Progress
 	// cause is its latest failure, and outcome is set once it has ended.
-	cause, outcome string
+	cause   string
+	outcome roll.Outcome
 }
 
 func newLiveView(names []string) liveView {
@@ -60,7 +61,7 @@ func (v liveView) Update(message tea.Msg) (tea.Model, tea.Cmd) {
 		case roll.EventFailure:
 			group.cause = message.Message
 		case roll.EventEnd:
-			group.outcome = message.Message
+			group.outcome = message.Outcome
 		case roll.EventReady, roll.EventTerminate:
 			// The view counts these.
 		default:
@@ -74,7 +75,7 @@ func (v liveView) Update(message tea.Msg) (tea.Model, tea.Cmd) {
 var liveStates = []string{"failing", "rolling", "waiting", "finished"}
 
 func (g *liveGroup) rank() int {
-	well := slices.Contains([]string{"", roll.Describe(roll.Done), roll.Describe(roll.Paused), roll.Describe(roll.Unchanged)}, g.outcome)
+	well := slices.Contains([]roll.Outcome{"", roll.Done, roll.Paused, roll.Unchanged}, g.outcome)
 	return slices.Index([]bool{!well || g.cause != "" && g.outcome == "", g.outcome == "" && g.Course != "", g.outcome == "", true}, true)
 }
 
@@ -157,9 +158,9 @@ func (v liveView) inBrief(groups []*liveGroup, room int) (lines []string) {
 func (g *liveGroup) standing() string {
 	switch {
 	case g.outcome != "" && g.rank() == 0:
-		return styleBad.Render(g.outcome)
+		return styleBad.Render(roll.Describe(g.outcome))
 	case g.outcome != "":
-		return styleGood.Render(g.outcome)
+		return styleGood.Render(roll.Describe(g.outcome))
 	case g.Course == "":
 		return styleFaint.Render("waiting to start")
 	}

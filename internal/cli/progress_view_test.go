@@ -31,7 +31,7 @@ func frameOf(groups, width, height int) string {
 	send(rollout.Event{Group: name, Kind: rollout.EventFailure, Message: longCause})
 	send(rollout.Event{Group: name, Kind: rollout.EventProgress, Progress: &rollout.Progress{Course: rollout.Back, New: 22, Old: 3, Ready: 25, Floor: 25, Replaced: 7}})
 	if groups > 2 {
-		send(rollout.Event{Group: "service-00", Kind: roll.EventEnd, Message: "done"})
+		send(rollout.Event{Group: "service-00", Kind: roll.EventEnd, Outcome: roll.Done})
 	}
 	return string(textfile.StripColours([]byte(view.View().Content)))
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/evenkeel/evenkeel/internal/aws/awsapi"
+	"github.com/evenkeel/evenkeel/internal/roll"
 	"github.com/evenkeel/evenkeel/internal/version"
 )
 
@@ -23,9 +24,6 @@ const (
 
 // errFound ends a check that found something and has already said what.
 var errFound = errors.New("the check found something")
-
-// errPaused ends a roll that stopped early because it was asked to.
-var errPaused = errors.New("paused as asked: run it again to go on")
 
 // usageError is a mistake in the command line itself.
 type usageError struct{ error }
@@ -47,7 +45,7 @@ func Run(ctx context.Context, args []string, env Environment) int {
 		return exitDone
 	case errors.Is(err, errFound):
 		return exitFound
-	case errors.Is(err, errPaused):
+	case errors.Is(err, roll.ErrPaused):
 		fmt.Fprintf(env.Err, "evenkeel: %v\n", err)
 		return exitPaused
 	case misused || !started:

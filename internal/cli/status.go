@@ -93,7 +93,7 @@ func (a *app) status(ctx context.Context, request roll.FleetRequest, options *st
 	default:
 		a.printStatus(styled(a.Out), status, request.IgnoresPinned)
 	}
-	if err := cmp.Or(err, watchedOutcome(watched)); err != nil {
+	if err := cmp.Or(err, roll.Verdict(watched)); err != nil {
 		return err
 	}
 	if options.check && !status.UpToDate(request.IgnoresPinned) {

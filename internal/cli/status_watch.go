@@ -49,15 +49,3 @@ func watchLine(status roll.Status) string {
 	}
 	return fmt.Sprintf("%s, target %s; %s", counts, textfile.Printable(status.Target.String()), describeUnfinished(*status.Unfinished))
 }
-
-// watchedOutcome makes the exit code that of the rolls.
-func watchedOutcome(statuses []roll.Status) (paused error) {
-	for _, status := range statuses {
-		if status.Unfinished != nil && status.Unfinished.Paused && !roll.InTrouble(status) {
-			paused = errPaused
-		} else if !roll.Arrived(status) {
-			return fmt.Errorf("the change has not arrived in %s", status.Group)
-		}
-	}
-	return paused
-}

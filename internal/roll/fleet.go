@@ -12,6 +12,7 @@ import (
 	"github.com/evenkeel/evenkeel/internal/aws/awsapi"
 	"github.com/evenkeel/evenkeel/internal/report"
 	"github.com/evenkeel/evenkeel/internal/roll/rollout"
+	"github.com/evenkeel/evenkeel/internal/set"
 )
 
 // The settings of a fleet as a whole.
@@ -221,8 +222,7 @@ func (f FleetRequest) Groups(ctx context.Context, session *awsapi.Session) (Sele
 	for _, wave := range waves {
 		names = append(names, wave.Names...)
 	}
-	slices.Sort(names)
-	return Selection{Names: slices.Compact(names)}, err
+	return Selection{Names: set.Of(names)}, err
 }
 
 // IgnoresPinned reports whether a check accepts that this group is pinned behind.

@@ -98,7 +98,7 @@ func (r *fleetRun) record(roll *Roll, result rollout.Result, err error) {
 	r.ran[roll] = Ran{result, err}
 	r.mu.Unlock()
 	if len(r.Rolls()) > 1 {
-		r.tell(rollout.Event{Time: time.Now(), Group: result.Group, Kind: EventEnd, Message: Describe(result.Outcome)})
+		r.tell(rollout.Event{Time: time.Now(), Group: result.Group, Kind: EventEnd, Message: Describe(result.Outcome), Outcome: result.Outcome})
 	}
 }
 

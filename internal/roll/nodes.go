@@ -11,6 +11,7 @@ import (
 	"github.com/evenkeel/evenkeel/internal/aws/awsapi"
 	"github.com/evenkeel/evenkeel/internal/report"
 	"github.com/evenkeel/evenkeel/internal/roll/rollout"
+	"github.com/evenkeel/evenkeel/internal/set"
 	"github.com/evenkeel/evenkeel/internal/workload/ecs"
 	"github.com/evenkeel/evenkeel/internal/workload/kube"
 	"github.com/evenkeel/evenkeel/internal/workload/kube/podplan"
@@ -93,7 +94,7 @@ func taggedClusters(tags map[string]string) []string {
 	if names = slices.DeleteFunc(names, func(name string) bool { return name == "" }); len(names) == 0 {
 		names = byAutoscaler
 	}
-	return slices.Compact(slices.Sorted(slices.Values(names)))
+	return set.Of(names)
 }
 
 // taggedAsNodes also holds where the tags do not say of which cluster.

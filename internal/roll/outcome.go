@@ -19,6 +19,9 @@ const (
 	FailedHold rollout.Outcome = "failedHold"
 )
 
+// ErrPaused ends a roll that stopped early because it was asked to.
+var ErrPaused = fmt.Errorf("%w", report.Noted("paused as asked").FixedBy("%s to go on", report.Again))
+
 // Outcomes lists them all, with trouble first.
 var Outcomes = []rollout.Outcome{
 	rollout.Unfinished, rollout.RolledBack, rollout.Stopped, FailedHold, rollout.Refused, rollout.Paused, NotStarted, rollout.Done, rollout.Unchanged,

@@ -7,6 +7,7 @@ import (
 	"github.com/evenkeel/evenkeel/internal/report"
 	"github.com/evenkeel/evenkeel/internal/roll/cfnpolicy"
 	"github.com/evenkeel/evenkeel/internal/roll/rollout"
+	"github.com/evenkeel/evenkeel/internal/set"
 	"github.com/evenkeel/evenkeel/internal/workload/ecs"
 )
 
@@ -112,5 +113,5 @@ func toSuspend(given []string) []string {
 	if len(given) > 0 && !slices.Contains(given, suspendNone) {
 		given = slices.Concat(given, rollout.DefaultPolicy().Suspend)
 	}
-	return slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(given))), func(process string) bool { return process == suspendNone })
+	return set.Without(set.Of(given), []string{suspendNone})
 }

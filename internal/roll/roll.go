@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/evenkeel/evenkeel/internal/aws/asg"
+	"github.com/evenkeel/evenkeel/internal/aws/await"
 	"github.com/evenkeel/evenkeel/internal/aws/awsapi"
 	"github.com/evenkeel/evenkeel/internal/report"
 	"github.com/evenkeel/evenkeel/internal/roll/notify"
@@ -76,10 +77,8 @@ func glance(ctx context.Context, session *awsapi.Session, request Request) (*Rol
 	}
 	// EC2 can take a moment to show a version that was made just now.
 	for attempt := 0; r.Plan.Unreadable != "" && attempt < 3; attempt++ {
-		select {
-		case <-ctx.Done():
+		if await.Sleep(ctx, r.request.Policy.Poll/8) != nil {
 			return nil, ctx.Err()
-		case <-time.After(r.request.Policy.Poll / 8):
 		}
 		if err := r.look(ctx, true); err != nil {
 			return nil, err

@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/evenkeel/evenkeel/internal/aws/await"
 	"github.com/evenkeel/evenkeel/internal/report"
 	"github.com/evenkeel/evenkeel/internal/roll/rollout"
 )
@@ -38,11 +39,9 @@ func (r *Roll) confirmUnchanged(ctx context.Context, tell func(rollout.Event)) (
 			told = true
 			tell(rollout.Event{Time: time.Now(), Group: r.request.Group, Kind: rollout.EventInfo, Message: "no instance is outdated; waiting for one to be ready: " + why})
 		}
-		select {
-		case <-ctx.Done():
+		if await.Sleep(ctx, policy.Poll) != nil {
 			result.Outcome = rollout.Refused
 			return result, ctx.Err()
-		case <-time.After(policy.Poll):
 		}
 	}
 }

@@ -2,10 +2,12 @@ package roll
 
 import (
 	"context"
+	"fmt"
 	"reflect"
 	"slices"
 	"time"
 
+	"github.com/evenkeel/evenkeel/internal/aws/await"
 	"github.com/evenkeel/evenkeel/internal/aws/awsapi"
 )
 
@@ -51,10 +53,20 @@ func Watch(ctx context.Context, session *awsapi.Session, selection Selection, in
 				return statuses, nil
 			}
 		}
-		select {
-		case <-ctx.Done():
+		if await.Sleep(ctx, interval) != nil {
 			return nil, ctx.Err()
-		case <-time.After(interval):
 		}
 	}
+}
+
+// Verdict is nil if the change has arrived in every group that was watched, and ErrPaused if it lacks only rolls that paused.
+func Verdict(statuses []Status) (paused error) {
+	for _, status := range statuses {
+		if status.Unfinished != nil && status.Unfinished.Paused && !InTrouble(status) {
+			paused = ErrPaused
+		} else if !Arrived(status) {
+			return fmt.Errorf("the change has not arrived in %s", status.Group)
+		}
+	}
+	return paused
 }

@@ -86,7 +86,7 @@ func (r accessMappingResource) ModifyPlan(ctx context.Context, request resource.
 		d.Specs[0].Partial = !c.allKnown("username", "groups", "policies", "node-type", "store")
 		err = d.Preview(ctx)
 	}
-	if c.warn("What the apply does to the access of " + in.subject()); !errors.Is(err, errUnsettled) {
+	if c.warn("What the apply does to the access of " + in.subject()); !errors.Is(err, errNotKnownYet) {
 		c.fail(ctx, "Cannot plan the access of "+in.subject(), err)
 	}
 }
@@ -125,7 +125,7 @@ func (r accessMappingResource) Read(ctx context.Context, request resource.ReadRe
 	c, in := open[mappingArguments](prior, &reply.Diagnostics, nil)
 	importing := stored[mappingResults](prior).ID == ""
 	d, err := r.declare(ctx, c, in, prior, request.Private)
-	if errors.Is(err, errUnsettled) && !importing {
+	if errors.Is(err, errNotKnownYet) && !importing {
 		reply.State.Raw = with(prior, mappingWork{Pending: true}, false)
 		return
 	}

@@ -1,9 +1,8 @@
 package tofu
 
 import (
-	"slices"
-
 	"github.com/evenkeel/evenkeel/internal/eks/access"
+	"github.com/evenkeel/evenkeel/internal/set"
 )
 
 type mappingArguments struct {
@@ -68,11 +67,9 @@ func (in mappingArguments) results(outcome access.Outcome) mappingResults {
 
 // grantsOf leaves out what is empty, as a configuration would, and repeats nothing, as a set must not.
 func grantsOf(live access.Held) mappingGrants {
-	grants := mappingGrants{Username: live.ChosenUsername(), Groups: distinct(live.Groups), NodeType: live.NodeType}
+	grants := mappingGrants{Username: live.ChosenUsername(), Groups: set.Of(live.Groups), NodeType: live.NodeType}
 	for _, policy := range live.Policies {
-		grants.Policies = append(grants.Policies, mappingPolicy{policy.Name, distinct(policy.Namespaces)})
+		grants.Policies = append(grants.Policies, mappingPolicy{policy.Name, set.Of(policy.Namespaces)})
 	}
 	return grants
 }
-
-func distinct(items []string) []string { return slices.Compact(slices.Sorted(slices.Values(items))) }

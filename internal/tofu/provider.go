@@ -107,15 +107,15 @@ func (p *evenkeel) DataSources(context.Context) []func() datasource.DataSource {
 	return []func() datasource.DataSource{func() datasource.DataSource { return statusSource{p} }}
 }
 
-// errUnsettled is met only in a plan. Falling back on the environment there could look at the wrong account.
-var errUnsettled = errors.New("the provider's settings are not known until the apply")
+// errNotKnownYet is met only in a plan. Falling back on the environment there could look at the wrong account.
+var errNotKnownYet = errors.New("the provider's settings are not known until the apply")
 
 // connect returns the session. home is the ARN in a resource's state, or empty.
 func (p *evenkeel) connect(ctx context.Context, home string) (_ *awsapi.Session, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.settings == nil {
-		return nil, errUnsettled
+		return nil, errNotKnownYet
 	}
 	if p.session == nil {
 		if p.session, err = awsapi.Connect(ctx, *p.settings); err != nil {

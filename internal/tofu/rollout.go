@@ -78,7 +78,7 @@ func (r rolloutResource) ModifyPlan(ctx context.Context, request resource.Modify
 
 func (r rolloutResource) preview(ctx context.Context, c *call, d roll.Declared, home string, changed bool) error {
 	session, err := r.provider.connect(ctx, home)
-	if errors.Is(err, errUnsettled) {
+	if errors.Is(err, errNotKnownYet) {
 		c.tell(report.Noted("%s; any instances that are outdated will be replaced", report.Because(err)))
 		return nil
 	}
@@ -160,7 +160,7 @@ func (r rolloutResource) Read(ctx context.Context, request resource.ReadRequest,
 	switch {
 	case roll.IsGone(err):
 		reply.State.RemoveResource(ctx)
-	case errors.Is(err, errUnsettled) && before.ARN != "":
+	case errors.Is(err, errNotKnownYet) && before.ARN != "":
 		// What cannot be looked at now is looked at during the apply.
 		reply.State.Raw = with(prior, rolloutWork{Pending: true}, false)
 	case !c.fail(ctx, "Cannot read "+group, err):

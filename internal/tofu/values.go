@@ -16,7 +16,7 @@ import (
 	"github.com/evenkeel/evenkeel/internal/report"
 )
 
-// as reads a known value whose type the schema has settled. Null gives the zero value.
+// as reads a known value whose type the schema has fixed. Null gives the zero value.
 func as[T any](value tftypes.Value) (result T) {
 	if value.IsKnown() {
 		_ = value.As(&result) // only an unknown value or another type could fail

@@ -77,7 +77,7 @@ type balancerHealth struct {
 	faults map[string]string
 	// void says why no target can ever be healthy. Being registered is then all that is asked.
 	void string
-	// failing counts the instances in service that it has a settled word against, among those that it was asked about.
+	// failing counts the instances in service that it has a firm word against, among those that it was asked about.
 	failing, asked int
 }
 

@@ -9,8 +9,6 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
-	"github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/evenkeel/evenkeel/internal/aws/awsapi"
@@ -21,8 +19,7 @@ import (
 
 const (
 	// readsAtOnce is how many templates, or warm pools, are read side by side.
-	readsAtOnce           = 8
-	configurationsPerCall = 50
+	readsAtOnce = 8
 )
 
 // catalog reads launch data. Versions and configurations are immutable, so only aliases and parameters are read again.
@@ -90,7 +87,7 @@ func (c *catalog) read(ctx context.Context, sources []rollout.Source) error {
 	if err != nil {
 		return err
 	}
-	if found[len(templates)], err = readConfigurations(ctx, c.session, distinct(configurations)); err != nil {
+	if found[len(templates)], err = readConfigurations(ctx, c.session, configurations); err != nil {
 		return err
 	}
 
@@ -106,8 +103,6 @@ func (c *catalog) read(ctx context.Context, sources []rollout.Source) error {
 	}
 	return nil
 }
-
-func distinct(words []string) []string { return slices.Compact(slices.Sorted(slices.Values(words))) }
 
 func readVersions(ctx context.Context, session *awsapi.Session, id string, wanted []string) (rollout.Catalog, error) {
 	versions, err := launchdata.ReadVersions(ctx, session, id, "", wanted...)
@@ -128,22 +123,13 @@ func readVersions(ctx context.Context, session *awsapi.Session, id string, wante
 }
 
 func readConfigurations(ctx context.Context, session *awsapi.Session, wanted []string) (rollout.Catalog, error) {
+	configurations, err := launchdata.ReadConfigurations(ctx, session, wanted...)
 	found := rollout.Catalog{}
-	for names := range slices.Chunk(wanted, configurationsPerCall) {
-		input := &autoscaling.DescribeLaunchConfigurationsInput{LaunchConfigurationNames: names}
-		configurations, err := awsapi.Pages(ctx, autoscaling.NewDescribeLaunchConfigurationsPaginator(session.AutoScaling, input),
-			func(page *autoscaling.DescribeLaunchConfigurationsOutput) []types.LaunchConfiguration {
-				return page.LaunchConfigurations
-			})
-		if err != nil {
-			return nil, err
-		}
-		for _, configuration := range configurations {
-			source := rollout.Source{Configuration: aws.ToString(configuration.LaunchConfigurationName)}
-			found[source] = rollout.CatalogEntry{Pinned: source, Data: launchdata.FromConfiguration(configuration)}
-		}
+	for _, configuration := range configurations {
+		source := rollout.Source{Configuration: aws.ToString(configuration.LaunchConfigurationName)}
+		found[source] = rollout.CatalogEntry{Pinned: source, Data: launchdata.FromConfiguration(configuration)}
 	}
-	return found, nil
+	return found, err
 }
 
 // NoTemplateError is a launch template that does not exist in the session's account and region.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/evenkeel/evenkeel/internal/aws/awsapi"
 	"github.com/evenkeel/evenkeel/internal/roll/rollout"
+	"github.com/evenkeel/evenkeel/internal/set"
 )
 
 // groupsPerCall is the largest page. A request names at most half as many.
@@ -41,7 +42,7 @@ func DescribeGroups(ctx context.Context, session *awsapi.Session, query Query) (
 		}
 		input.Filters = append(input.Filters, filter)
 	}
-	batches := slices.Collect(slices.Chunk(distinct(query.Names), groupsPerCall/2))
+	batches := slices.Collect(slices.Chunk(set.Of(query.Names), groupsPerCall/2))
 	if len(batches) == 0 {
 		batches = [][]string{nil}
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/evenkeel/evenkeel/internal/launch"
 	"github.com/evenkeel/evenkeel/internal/report"
 	"github.com/evenkeel/evenkeel/internal/roll/rollout"
+	"github.com/evenkeel/evenkeel/internal/set"
 )
 
 // parameter is what a "resolve:ssm:" reference names.
@@ -84,7 +85,7 @@ func (c *catalog) unresolved(group *rollout.Group, target rollout.Target) (warni
 	for _, source := range slices.Concat(group.Launch.Sources(), target) {
 		references = append(references, c.entries[source].Data[launch.FieldImage])
 	}
-	for _, reference := range distinct(references) {
+	for _, reference := range set.Of(references) {
 		if warning := c.parameters[reference].unresolved; warning != nil {
 			warnings = append(warnings, *warning)
 		}
@@ -141,7 +142,7 @@ func (g *Group) readTemplateImages(ctx context.Context, ids []string) error {
 
 func (g *Group) readImages(ctx context.Context, ids []string) error {
 	c := &g.origins.catalog
-	ids = slices.DeleteFunc(distinct(ids), func(id string) bool { return !strings.HasPrefix(id, "ami-") })
+	ids = slices.DeleteFunc(set.Of(ids), func(id string) bool { return !strings.HasPrefix(id, "ami-") })
 	if len(ids) == 0 || g.imagesDenied {
 		return nil
 	}

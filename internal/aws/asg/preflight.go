@@ -14,9 +14,11 @@ import (
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/evenkeel/evenkeel/internal/aws/awsapi"
+	"github.com/evenkeel/evenkeel/internal/aws/launchdata"
 	"github.com/evenkeel/evenkeel/internal/launch"
 	"github.com/evenkeel/evenkeel/internal/report"
 	"github.com/evenkeel/evenkeel/internal/roll/rollout"
+	"github.com/evenkeel/evenkeel/internal/set"
 )
 
 // Outlook is what a plan expects of a roll.
@@ -94,41 +96,24 @@ func (r review) images(ctx context.Context) (findings report.Findings, err error
 			faults = append(faults, r.snapshot.Catalog[source].Unlaunchable)
 		}
 	}
-	for _, fault := range distinct(faults) {
+	for _, fault := range set.Of(faults) {
 		if fault != "" {
 			findings = append(findings, report.Refuse("no new instance could be launched, because %s", report.Words(fault)).
 				FixedBy("name an image that is available, or wait until this one is"))
 		}
 	}
-	supported, err := r.architectures(ctx, named)
+	supported, err := launchdata.TypeArchitectures(ctx, r.session, named)
+	_, err = r.excuse(err, "the image's architecture was not checked against the instance types")
 	for _, id := range ids {
 		findings = append(findings, misfits(id, catalog.images[id].architecture, types[id], supported)...)
 	}
 	return findings, err
 }
 
-// architectures leaves out a type that EC2 does not list.
-func (r review) architectures(ctx context.Context, names []string) (map[string][]ec2types.ArchitectureType, error) {
-	if names = slices.DeleteFunc(distinct(names), func(name string) bool { return name == "" }); len(names) == 0 {
-		return nil, nil
-	}
-	input := &ec2.DescribeInstanceTypesInput{Filters: []ec2types.Filter{{Name: new("instance-type"), Values: names}}}
-	described, err := awsapi.Pages(ctx, ec2.NewDescribeInstanceTypesPaginator(r.session.EC2, input),
-		func(page *ec2.DescribeInstanceTypesOutput) []ec2types.InstanceTypeInfo { return page.InstanceTypes })
-	supported := map[string][]ec2types.ArchitectureType{}
-	for _, info := range described {
-		if info.ProcessorInfo != nil {
-			supported[string(info.InstanceType)] = info.ProcessorInfo.SupportedArchitectures
-		}
-	}
-	_, err = r.excuse(err, "the image's architecture was not checked against the instance types")
-	return supported, err
-}
-
-func misfits(image, architecture string, types []string, supported map[string][]ec2types.ArchitectureType) report.Findings {
-	types = distinct(types)
+func misfits(image, architecture string, types []string, supported map[string][]string) report.Findings {
+	types = set.Of(types)
 	unfit := slices.DeleteFunc(slices.Clone(types), func(name string) bool {
-		return architecture == "" || len(supported[name]) == 0 || slices.Contains(supported[name], ec2types.ArchitectureType(architecture))
+		return architecture == "" || len(supported[name]) == 0 || slices.Contains(supported[name], architecture)
 	})
 	cause := report.Words(fmt.Sprintf("the image %s is for %s, which %s cannot run", image, architecture, report.Few(unfit)))
 	switch len(unfit) {
@@ -166,7 +151,7 @@ func (r review) addresses(ctx context.Context) (findings report.Findings, err er
 	for _, zone := range slices.Sorted(maps.Keys(free)) {
 		if free[zone] < needed {
 			findings = append(findings, report.Warn("the surge launches up to %s in %s, and the free addresses there (in %s) number %s",
-				report.Words(report.Count(needed, "instance")), report.Words(zone), report.Words(report.Few(distinct(names[zone]))), report.Number(free[zone])).
+				report.Words(report.Count(needed, "instance")), report.Words(zone), report.Words(report.Few(set.Of(names[zone]))), report.Number(free[zone])).
 				Blaming(rollout.SettingSurge).FixedBy("free some addresses, or lower %s", rollout.SettingSurge))
 		}
 	}

@@ -14,6 +14,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/evenkeel/evenkeel/internal/set"
 )
 
 func allNames() (names []string) {
@@ -148,7 +150,7 @@ func TestTheManualNamesEveryFeatureImpliedActionAndManifest(t *testing.T) {
 		for _, match := range regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1) {
 			found = append(found, match[1])
 		}
-		return distinct(found)
+		return set.Of(found)
 	}
 	var implied []string
 	for _, statement := range policyFor(t, Scope{}, allNames()...).Statement {
@@ -165,8 +167,8 @@ func TestTheManualNamesEveryFeatureImpliedActionAndManifest(t *testing.T) {
 		{section("What AWS demands on the way", "`([a-z0-9]+:[A-Z]\\w+)`"), implied},
 		{section("Kubernetes RBAC", `examples/rbac/([a-z-]+\.yaml)`), manifests},
 	} {
-		if !slices.Equal(c.got, distinct(c.want)) {
-			t.Errorf("the manual has %q\nwant %q", c.got, distinct(c.want))
+		if !slices.Equal(c.got, set.Of(c.want)) {
+			t.Errorf("the manual has %q\nwant %q", c.got, set.Of(c.want))
 		}
 	}
 }

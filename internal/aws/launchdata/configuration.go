@@ -1,14 +1,37 @@
 package launchdata
 
 import (
+	"context"
+	"slices"
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 	asgtypes "github.com/aws/aws-sdk-go-v2/service/autoscaling/types"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
+	"github.com/evenkeel/evenkeel/internal/aws/awsapi"
 	"github.com/evenkeel/evenkeel/internal/launch"
+	"github.com/evenkeel/evenkeel/internal/set"
 )
+
+const configurationsPerCall = 50
+
+// ReadConfigurations reads launch configurations by name. One that does not exist is left out.
+func ReadConfigurations(ctx context.Context, session *awsapi.Session, names ...string) (found []asgtypes.LaunchConfiguration, err error) {
+	for batch := range slices.Chunk(set.Of(names), configurationsPerCall) {
+		input := &autoscaling.DescribeLaunchConfigurationsInput{LaunchConfigurationNames: batch}
+		some, err := awsapi.Pages(ctx, autoscaling.NewDescribeLaunchConfigurationsPaginator(session.AutoScaling, input),
+			func(page *autoscaling.DescribeLaunchConfigurationsOutput) []asgtypes.LaunchConfiguration {
+				return page.LaunchConfigurations
+			})
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, some...)
+	}
+	return found, nil
+}
 
 // FromConfiguration flattens a launch configuration as the template that would launch the same.
 func FromConfiguration(c asgtypes.LaunchConfiguration) launch.Data {

@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/autoscaling"
 
 	"github.com/evenkeel/evenkeel/internal/aws/awsapi"
 )
@@ -15,11 +14,11 @@ import (
 func ReadUserData(ctx context.Context, session *awsapi.Session, configuration, templateID, version string) (string, error) {
 	var encoded *string
 	if configuration != "" {
-		reply, err := session.AutoScaling.DescribeLaunchConfigurations(ctx, &autoscaling.DescribeLaunchConfigurationsInput{LaunchConfigurationNames: []string{configuration}})
-		if err != nil || len(reply.LaunchConfigurations) == 0 {
-			return "", awsapi.Explain(err)
+		found, err := ReadConfigurations(ctx, session, configuration)
+		if len(found) == 0 {
+			return "", err
 		}
-		encoded = reply.LaunchConfigurations[0].UserData
+		encoded = found[0].UserData
 	} else if templateID != "" {
 		versions, err := ReadVersions(ctx, session, templateID, "", version)
 		if len(versions) == 0 || versions[0].LaunchTemplateData == nil {

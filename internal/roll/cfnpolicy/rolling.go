@@ -9,6 +9,7 @@ import (
 
 	"github.com/evenkeel/evenkeel/internal/report"
 	"github.com/evenkeel/evenkeel/internal/roll/rollout"
+	"github.com/evenkeel/evenkeel/internal/set"
 )
 
 var rollingFields = []string{
@@ -119,7 +120,7 @@ func (t *translation) suspend(f field) {
 			case slices.Contains(needed, process):
 				running = append(running, process)
 			case slices.Contains(rollout.SuspendableProcesses, process):
-				t.Policy.Suspend = slices.Compact(slices.Sorted(slices.Values(slices.Concat(t.Policy.Suspend, []string{process}))))
+				t.Policy.Suspend = set.Of(t.Policy.Suspend, []string{process})
 			default:
 				err = fmt.Errorf("has %q, which is no scaling process", process)
 			}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/evenkeel/evenkeel/internal/report"
+	"github.com/evenkeel/evenkeel/internal/set"
 )
 
 // Care is the part of a policy that the journal keeps, so that a run with no settings is as careful as the one that began the roll.
@@ -90,7 +91,7 @@ func Remembered(tags map[string]string) Policy {
 		policy.Protected = care.Protected
 	}
 	if care.Suspend != nil {
-		policy.Suspend = without(care.Suspend, []string{noProcesses})
+		policy.Suspend = set.Without(care.Suspend, []string{noProcesses})
 	}
 	policy.Canary, policy.Bake, policy.Poll = care.Canary, care.Bake, max(care.Poll, policy.Poll)
 	policy.ReadyTimeout, policy.DrainTimeout = cmp.Or(care.ReadyTimeout, policy.ReadyTimeout), cmp.Or(care.DrainTimeout, policy.DrainTimeout)

@@ -36,6 +36,8 @@ type Event struct {
 	// Finding is the message as data, where it may name a setting. See Spell.
 	Finding  *report.Finding `json:"-"`
 	Progress *Progress       `json:"progress,omitempty"`
+	// Outcome is set where the event ends a group's part in a fleet.
+	Outcome Outcome `json:"-"`
 }
 
 // Outcome is how a run ended.

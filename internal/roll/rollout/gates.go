@@ -92,8 +92,8 @@ func (p *planner) questionFor(instance *Instance, gates []Answers, judge judge) 
 		return forget
 	case r.origin == veteran:
 		// Once the old instances are known to pass, a probe is of use only to tell them apart where nothing else does.
-		settled := slices.Contains(p.memory.oldPassed, gate.Setting) && (p.isVetted() || !isProbe(gate.Setting))
-		if gate.Setting == "" || settled || !slices.Contains(p.memory.sample, instance.ID) {
+		vouchedFor := slices.Contains(p.memory.oldPassed, gate.Setting) && (p.isVetted() || !isProbe(gate.Setting))
+		if gate.Setting == "" || vouchedFor || !slices.Contains(p.memory.sample, instance.ID) {
 			return forget
 		}
 		if verdict.Passed {

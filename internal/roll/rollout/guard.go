@@ -1,6 +1,10 @@
 package rollout
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/evenkeel/evenkeel/internal/set"
+)
 
 // Guard is the scale-in protection that a roll sets where AWS might otherwise end a serving instance of its own choice.
 // It is set no more widely than that, because it hides any protection that the owner sets meanwhile.
@@ -104,7 +108,7 @@ func (p *planner) protectExposed() {
 	// Once the owner has lifted a protection, the instance needs ours.
 	for _, m := range p.census.members {
 		if owners := p.journal.Guard.Owners; len(owners) > 0 && !m.Protected && slices.Contains(owners, digestOf(m.ID)) {
-			p.journal.Guard.Owners = without(owners, []string{digestOf(m.ID)})
+			p.journal.Guard.Owners = set.Without(owners, []string{digestOf(m.ID)})
 		}
 	}
 	guard := p.journal.Guard

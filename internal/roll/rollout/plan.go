@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/evenkeel/evenkeel/internal/report"
+	"github.com/evenkeel/evenkeel/internal/set"
 	"github.com/evenkeel/evenkeel/internal/workload"
 )
 
@@ -95,7 +96,7 @@ func MakePlan(snapshot Snapshot, intent Intent, policy Policy, now time.Time) (P
 	d.HasWork = status.Unfinished != nil || marked ||
 		!intent.Abort && (d.Replace > 0 || d.Repoint || d.StaleWarm > 0 || d.Proves || abandoned || waits)
 	if d.Replace > 0 {
-		d.Suspend = without(policy.Suspend, without(group.Suspended, stored.Suspended))
+		d.Suspend = set.Without(policy.Suspend, set.Without(group.Suspended, stored.Suspended))
 		d.warnOfGroup()
 	}
 	d.refuseStoppedPool()
@@ -207,7 +208,7 @@ func (d *draft) describeAbort() {
 }
 
 func (d *draft) warnOfGroup() {
-	for _, process := range without(d.Snapshot.Group.stoppedPoolProcesses(), d.policy.Suspend) {
+	for _, process := range set.Without(d.Snapshot.Group.stoppedPoolProcesses(), d.policy.Suspend) {
 		d.warn(report.Warn("the group's %s process is suspended, so AWS will not replace a new instance that dies", report.Words(process)))
 	}
 	if d.Course == Forward && !d.checksApplication(d.policy) {
@@ -224,7 +225,7 @@ func (d *draft) warnOfGroup() {
 // refuseStoppedPool is for a warm pool that only a process could renew which the owner has suspended, perhaps to spare an instance.
 func (d *draft) refuseStoppedPool() {
 	group := d.Snapshot.Group
-	owners := without(group.stoppedPoolProcesses(), d.journal.Suspended)
+	owners := set.Without(group.stoppedPoolProcesses(), d.journal.Suspended)
 	if ailing := group.ailing(); d.StaleWarm > 0 && d.Course == Forward && d.policy.Refresh == nil && len(owners) > 0 && len(ailing) > 0 {
 		d.Refusals = append(d.Refusals, report.Refuse("the warm pool can be renewed only while %s runs, and AWS might then replace the unhealthy %s",
 			report.Words(owners[0]), report.Words(report.Few(ailing))).FixedBy("mend that first, or resume the process yourself"))

@@ -1,21 +1,13 @@
 package rollout
 
-import "slices"
+import "github.com/evenkeel/evenkeel/internal/set"
 
 // poolProcesses must run for AWS to notice that a member of the warm pool has ended.
 var poolProcesses = []string{"HealthCheck", "ReplaceUnhealthy"}
 
-func without(names, unwanted []string) []string {
-	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return slices.Contains(unwanted, name) })
-}
-
-func union(a, b []string) []string {
-	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(a, b))))
-}
-
 // stoppedPoolProcesses lists the pool's processes that are suspended.
 func (g Group) stoppedPoolProcesses() []string {
-	return without(poolProcesses, without(poolProcesses, g.Suspended))
+	return set.Without(poolProcesses, set.Without(poolProcesses, g.Suspended))
 }
 
 // suspendProcesses acts in a roll's very first decision, so that a process that is suspended later is not taken for the owner's.
@@ -24,12 +16,12 @@ func (p *planner) suspendProcesses() bool {
 	if j.Course == Stop || p.census.kept == p.census.capacity || p.windingDown() || p.recently(p.memory.suspendedAt) {
 		return false
 	}
-	missing := without(union(p.policy.Suspend, j.Lifted), p.Group.Suspended)
+	missing := set.Without(set.Of(p.policy.Suspend, j.Lifted), p.Group.Suspended)
 	if len(p.staleWarm()) > 0 && p.policy.Refresh == nil {
-		missing = without(missing, poolProcesses)
+		missing = set.Without(missing, poolProcesses)
 	}
 	if len(missing) > 0 {
-		j.Suspended, p.memory.suspendedAt = union(j.Suspended, without(missing, j.Lifted)), p.clock
+		j.Suspended, p.memory.suspendedAt = set.Of(j.Suspended, set.Without(missing, j.Lifted)), p.clock
 		p.act(Suspend{Processes: missing})
 	}
 	return false

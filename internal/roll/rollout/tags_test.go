@@ -12,6 +12,7 @@ import (
 
 	"github.com/evenkeel/evenkeel/internal/launch"
 	"github.com/evenkeel/evenkeel/internal/report"
+	"github.com/evenkeel/evenkeel/internal/set"
 )
 
 // format1Journal is what testdata/journal.v1.json holds.
@@ -42,7 +43,7 @@ func format1Journal() Journal {
 func fullJournal() Journal {
 	j := format1Journal()
 	j.Zones, j.Paused, j.Raised, j.Lift, j.ScheduledAt, j.Extra, j.Lifted = 6, true, true, 25000, j.Started.Add(time.Hour), 6, poolProcesses
-	j.Suspended = without(j.Suspended, j.Lifted)
+	j.Suspended = set.Without(j.Suspended, j.Lifted)
 	j.Guard, j.Witness, j.Draining = Guard{On: true, All: true, Owners: j.Victims[:2]}, Witness{Until: j.Started, Except: j.Victims[2:]}, j.Victims[:3]
 	j.Excused, j.Slowest, j.Image = []report.Setting{SettingWaitForSignal, SettingHealthURL, SettingHealthCommand}, 899999999999, "ami-0123456789abcdef0"
 	j.OldAnswers = true

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/evenkeel/evenkeel/internal/report"
+	"github.com/evenkeel/evenkeel/internal/set"
 )
 
 func (p *planner) staleWarm() (stale []string) {
@@ -54,11 +55,11 @@ func (p *planner) liftPoolProcesses() bool {
 	if len(stopped) == 0 || p.recently(p.memory.liftedAt) {
 		return false
 	}
-	owners := without(stopped, j.Suspended)
+	owners := set.Without(stopped, j.Suspended)
 	if ailing := p.Group.ailing(); len(owners) > 0 && len(ailing) > 0 {
 		return p.waitBusy(report.Few(ailing) + " to be healthy, so that the warm pool can be renewed")
 	}
-	j.Lifted, p.memory.liftedAt = union(j.Lifted, owners), p.clock
+	j.Lifted, p.memory.liftedAt = set.Of(j.Lifted, owners), p.clock
 	return p.act(Resume{Processes: stopped})
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/evenkeel/evenkeel/internal/report"
+	"github.com/evenkeel/evenkeel/internal/set"
 )
 
 // zonesInUse lists, sorted, the zones that hold capacity and that the group still launches in.
@@ -71,7 +72,7 @@ func (p *planner) makeRoom() bool {
 	if p.Workload == nil || len(p.Workload.Room) == 0 || p.pending() > 0 || j.Extra >= p.zoneCount() || p.inCanary() || p.windingDown() {
 		return false
 	}
-	more := min(len(slices.Compact(slices.Sorted(slices.Values(p.Workload.Room)))), p.zoneCount()-j.Extra)
+	more := min(len(set.Of(p.Workload.Room)), p.zoneCount()-j.Extra)
 	j.Extra += more
 	return p.raiseBy(p.overshoot()+more, "launching "+report.Count(more, "further instance")+" for work that has no room")
 }
