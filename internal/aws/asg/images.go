@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/evenkeel/evenkeel/internal/aws/awsapi"
@@ -147,17 +146,14 @@ func (g *Group) readImages(ctx context.Context, ids []string) error {
 		return nil
 	}
 	for batch := range slices.Chunk(ids, valuesPerFilter) {
-		// A request by id would fail as a whole on one image that is gone.
-		reply, err := g.session.EC2.DescribeImages(ctx, &ec2.DescribeImagesInput{
-			Filters: []ec2types.Filter{{Name: new("image-id"), Values: batch}}, IncludeDisabled: new(true), IncludeDeprecated: new(true),
-		})
-		if g.imagesDenied, err = g.excuse(awsapi.Explain(err), "images were not checked for whether they can be launched"); err != nil || g.imagesDenied {
+		images, err := launchdata.ReadImages(ctx, g.session, batch...)
+		if g.imagesDenied, err = g.excuse(err, "images were not checked for whether they can be launched"); err != nil || g.imagesDenied {
 			return err
 		}
 		for _, id := range batch {
 			c.images[id] = image{readAt: time.Now(), fault: fmt.Sprintf("the image %s does not exist in %s, or this account may not use it", id, g.session.Config.Region)}
 		}
-		for _, found := range reply.Images {
+		for _, found := range images {
 			id, known := aws.ToString(found.ImageId), image{architecture: string(found.Architecture), readAt: time.Now()}
 			if found.State != ec2types.ImageStateAvailable {
 				known.fault = fmt.Sprintf("the image %s is %s", id, cmp.Or(found.State, "not available"))

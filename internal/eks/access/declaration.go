@@ -73,7 +73,7 @@ func ParseID(id string) (clusterName, principal string, err error) {
 	if clusterName, principal, _ = strings.Cut(id, "/"); principal == "" || strings.Contains(clusterName, ":") {
 		return "", "", errors.New("the id to import is CLUSTER/PRINCIPAL, such as prod/arn:aws:iam::111122223333:role/dev")
 	}
-	_, err = ParsePrincipal(principal)
+	_, err = accessplan.ParsePrincipal(principal)
 	return clusterName, principal, err
 }
 
@@ -87,7 +87,7 @@ func (d Declaration) request() Request {
 		request.Put = append(request.Put, wish)
 	}
 	for _, arn := range d.Record.Mapped {
-		if principal, err := ParsePrincipal(arn); err == nil && !declared[principal.Key()] {
+		if principal, err := accessplan.ParsePrincipal(arn); err == nil && !declared[principal.Key()] {
 			request.Remove = append(request.Remove, principal)
 		}
 	}

@@ -28,7 +28,7 @@ type NodeRoleHold struct {
 
 // HoldNodeRole only reads. It refuses if deleting the node group would cut other nodes off.
 func (m *Manager) HoldNodeRole(ctx context.Context, roleARN, nodeGroup string) (NodeRoleHold, error) {
-	role, err := ParsePrincipal(roleARN)
+	role, err := accessplan.ParsePrincipal(roleARN)
 	hold, first := NodeRoleHold{group: nodeGroup}, m.blank()
 	if err != nil {
 		return hold, err

@@ -31,15 +31,12 @@ const (
 	AdminPolicy                      = accessplan.AdminPolicy
 )
 
-// Modes and NodeTypes list every value.
-var Modes, NodeTypes = accessplan.Modes, accessplan.NodeTypes
-
-// ParsePrincipal reads a role's or user's ARN, or an account id.
-func ParsePrincipal(text string) (Principal, error) { return accessplan.ParsePrincipal(text) }
+// NodeTypes lists every node type.
+var NodeTypes = accessplan.NodeTypes
 
 // SamePrincipal reports whether two spellings name one identity.
 func SamePrincipal(a, b string) bool {
-	first, _ := ParsePrincipal(a)
-	second, _ := ParsePrincipal(b)
+	first, _ := accessplan.ParsePrincipal(a)
+	second, _ := accessplan.ParsePrincipal(b)
 	return first.Key() == second.Key()
 }

@@ -48,7 +48,7 @@ func (v *view) learnNodeRoles(ctx context.Context) error {
 }
 
 func (v *view) addNodeRole(arn *string, use accessplan.NodeRole) {
-	if use.Role, _ = ParsePrincipal(aws.ToString(arn)); !use.Role.IsZero() {
+	if use.Role, _ = accessplan.ParsePrincipal(aws.ToString(arn)); !use.Role.IsZero() {
 		v.NodeRoles = append(v.NodeRoles, use)
 	}
 }

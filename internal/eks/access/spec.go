@@ -39,7 +39,7 @@ func AllKnown(report.Setting) bool { return true }
 func (s Spec) Wish() Wish {
 	wish := Wish{Mapping: accessplan.Mapping{Username: s.Username, Groups: s.Groups, NodeType: s.NodeType}, Store: s.Store, Keep: s.Keep}
 	wish.AddGroups, wish.RemoveGroups = s.AddGroups, s.RemoveGroups
-	wish.Principal, _ = ParsePrincipal(s.Principal)
+	wish.Principal, _ = accessplan.ParsePrincipal(s.Principal)
 	if s.Partial {
 		return Wish{Mapping: accessplan.Mapping{Principal: wish.Principal}, Store: s.Store, Keep: Parts{Username: true, Groups: true, Policies: true}}
 	}
@@ -58,7 +58,7 @@ func (s Spec) Check(known Known) (found report.Findings) {
 			found = append(found, report.Failure(err).Blaming(setting))
 		}
 	}
-	_, err := ParsePrincipal(s.Principal)
+	_, err := accessplan.ParsePrincipal(s.Principal)
 	blame("principal", err)
 	_, err = accessplan.ParseStore(string(s.Store))
 	blame("store", err)
@@ -120,7 +120,7 @@ func CheckListed(items []Listed, mode Mode, known Known) (found report.Findings)
 		for _, finding := range listed.Spec(mode).Check(inItem) {
 			found = append(found, finding.Blaming(within(finding.Setting)))
 		}
-		switch principal, err := ParsePrincipal(listed.ARN); {
+		switch principal, err := accessplan.ParsePrincipal(listed.ARN); {
 		case err != nil:
 		case principal.Kind() != listed.Kind:
 			found = append(found, report.Failure(fmt.Errorf("%s is not a %s", principal, listed.Kind)).Blaming(arn))
@@ -149,7 +149,7 @@ func RemovalRequest(principals []string, from Store) (Request, error) {
 	// Access that may live on in an unread row has not been taken away.
 	request := Request{RemoveFrom: from, NeedsRows: from != AccessEntry, ByHand: true}
 	for _, text := range principals {
-		principal, parseErr := ParsePrincipal(text)
+		principal, parseErr := accessplan.ParsePrincipal(text)
 		request.Remove, err = append(request.Remove, principal), cmp.Or(err, parseErr)
 	}
 	return request, err

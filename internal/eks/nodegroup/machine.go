@@ -6,6 +6,8 @@ import (
 	"errors"
 	"strings"
 
+	ec2types "github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
 	"github.com/evenkeel/evenkeel/internal/aws/awsapi"
 	"github.com/evenkeel/evenkeel/internal/aws/launchdata"
 	"github.com/evenkeel/evenkeel/internal/eks/nodegroup/nodeplan"
@@ -17,7 +19,10 @@ func (c *Client) checkMachines(ctx context.Context, machines nodeplan.Machines) 
 	var architecture string
 	supported, err := launchdata.TypeArchitectures(ctx, c.aws, machines.Types())
 	if err == nil && strings.HasPrefix(machines.Image, "ami-") {
-		architecture, err = launchdata.ImageArchitecture(ctx, c.aws, machines.Image)
+		var images []ec2types.Image
+		if images, err = launchdata.ReadImages(ctx, c.aws, machines.Image); len(images) > 0 {
+			architecture = string(images[0].Architecture)
+		}
 	}
 	if warning, denied := awsapi.Unchecked(err, "the image's architecture was not checked against the instance types"); denied {
 		return report.Findings{warning}, nil

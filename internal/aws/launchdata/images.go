@@ -11,14 +11,13 @@ import (
 	"github.com/evenkeel/evenkeel/internal/set"
 )
 
-// ImageArchitecture returns the architecture that an image is built for. It is empty if EC2 does not list the image.
-func ImageArchitecture(ctx context.Context, session *awsapi.Session, id string) (string, error) {
-	// A request by id would fail on an image that is gone.
-	reply, err := session.EC2.DescribeImages(ctx, &ec2.DescribeImagesInput{Filters: []ec2types.Filter{{Name: new("image-id"), Values: []string{id}}}, IncludeDeprecated: new(true)})
-	if err != nil || len(reply.Images) == 0 {
-		return "", awsapi.Explain(err)
-	}
-	return string(reply.Images[0].Architecture), nil
+// ReadImages describes images, disabled and deprecated ones too. One that is gone, or is not shared with the account, is left out.
+func ReadImages(ctx context.Context, session *awsapi.Session, ids ...string) ([]ec2types.Image, error) {
+	// A request by id would fail as a whole on one image that is gone.
+	reply, err := session.EC2.DescribeImages(ctx, &ec2.DescribeImagesInput{
+		Filters: []ec2types.Filter{{Name: new("image-id"), Values: ids}}, IncludeDisabled: new(true), IncludeDeprecated: new(true),
+	})
+	return optional.Value(reply).Images, awsapi.Explain(err)
 }
 
 // TypeArchitectures returns the architectures that each instance type can run. It leaves out a type that EC2 does not list.
