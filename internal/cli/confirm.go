@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/evenkeel/evenkeel/internal/textfile"
 )
 
 // consent holds the flags of every command that changes something.
@@ -51,16 +53,10 @@ func (a *app) confirm(ctx context.Context, c consent) error {
 // ask reads one line. The end of the input is an empty answer.
 func (a *app) ask(ctx context.Context, prompt string) (string, error) {
 	fmt.Fprint(a.Err, prompt)
-	answers := make(chan string, 1)
-	go func() {
-		line, _ := bufio.NewReader(a.In).ReadString('\n')
-		answers <- strings.TrimSpace(line)
-	}()
-	select {
-	case <-ctx.Done():
+	line, _ := bufio.NewReader(textfile.Interruptible(ctx, a.In)).ReadString('\n')
+	if ctx.Err() != nil {
 		fmt.Fprintln(a.Err)
 		return "", ctx.Err()
-	case answer := <-answers:
-		return answer, nil
 	}
+	return strings.TrimSpace(line), nil
 }

@@ -30,6 +30,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ssm"
 	"github.com/aws/aws-sdk-go-v2/service/sts"
 	"github.com/aws/smithy-go/logging"
+
+	"github.com/evenkeel/evenkeel/internal/optional"
 )
 
 const (
@@ -146,9 +148,7 @@ func (p profileSTS) AssumeRole(ctx context.Context, input *sts.AssumeRoleInput, 
 func (role AssumeRole) apply(options *stscreds.AssumeRoleOptions) {
 	options.RoleSessionName = cmp.Or(role.SessionName, "evenkeel")
 	options.Duration = role.Duration
-	if role.ExternalID != "" {
-		options.ExternalID = &role.ExternalID
-	}
+	options.ExternalID = optional.Of(role.ExternalID)
 }
 
 // New builds a session on a finished configuration, reading nothing from the environment.

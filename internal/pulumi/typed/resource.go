@@ -1,10 +1,10 @@
 package typed
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"reflect"
-	"slices"
 	"sync"
 
 	"github.com/pulumi/pulumi/sdk/v3/go/common/util/rpcutil/rpcerror"
@@ -114,35 +114,6 @@ func (r *Resource[I, O]) open(s *Server, urn string, oldInputs, oldOutputs, news
 	return o, nil
 }
 
-// Stored is a Resource of any type, as the tests of stored state see it.
-type Stored interface {
-	// StateVersions returns the resource's name, and how many forms its state has had.
-	StateVersions() (string, int)
-	// VerifyState fails if any part of a stored state would be lost in opening it.
-	VerifyState(inputs, outputs *structpb.Struct) error
-}
-
-func (r *Resource[I, O]) StateVersions() (string, int) { return r.Name, r.version() }
-
-func (r *Resource[I, O]) VerifyState(inputs, outputs *structpb.Struct) error {
-	declared := r.declaration()
-	o, err := r.open(nil, "", inputs, outputs, nil)
-	if err != nil {
-		return err
-	}
-	for _, f := range declared.inputs.fields {
-		if _, overridden := declared.outputs.field(f.name); !overridden {
-			o.outputs = o.outputs.Delete(f.name)
-		}
-	}
-	_, badInputs := decodeAs[I](declared.inputs, o.olds)
-	_, badOutputs := decodeAs[O](declared.outputs, o.outputs)
-	if failed := slices.Concat(badInputs, badOutputs); len(failed) > 0 {
-		return fmt.Errorf("the state does not fit: %v", failed)
-	}
-	return nil
-}
-
 func unmarshal(sets ...*structpb.Struct) ([]property.Map, error) {
 	decoded := make([]property.Map, len(sets))
 	for i, set := range sets {
@@ -167,15 +138,8 @@ func (r *Resource[I, O]) store(call *Call, inputs property.Map, outputs O, unfin
 	return property.NewMap(state)
 }
 
-func orEmpty(set *structpb.Struct) *structpb.Struct {
-	if set == nil {
-		return &structpb.Struct{}
-	}
-	return set
-}
-
 func (r *Resource[I, O]) check(ctx context.Context, s *Server, request *pulumirpc.CheckRequest) (*pulumirpc.CheckResponse, error) {
-	o, err := r.open(s, request.GetUrn(), request.GetOlds(), request.GetOldOutputs(), orEmpty(request.GetNews()))
+	o, err := r.open(s, request.GetUrn(), request.GetOlds(), request.GetOldOutputs(), cmp.Or(request.GetNews(), &structpb.Struct{}))
 	if err != nil {
 		return nil, err
 	}
@@ -192,7 +156,7 @@ func (r *Resource[I, O]) check(ctx context.Context, s *Server, request *pulumirp
 }
 
 func (r *Resource[I, O]) diff(ctx context.Context, s *Server, request *pulumirpc.DiffRequest) (*pulumirpc.DiffResponse, error) {
-	o, err := r.open(s, request.GetUrn(), request.GetOldInputs(), request.GetOlds(), orEmpty(request.GetNews()))
+	o, err := r.open(s, request.GetUrn(), request.GetOldInputs(), request.GetOlds(), cmp.Or(request.GetNews(), &structpb.Struct{}))
 	if err != nil {
 		return nil, err
 	}
@@ -213,7 +177,7 @@ func (r *Resource[I, O]) diff(ctx context.Context, s *Server, request *pulumirpc
 
 // change creates the resource if the request has no id, and updates it otherwise.
 func (r *Resource[I, O]) change(ctx context.Context, s *Server, request *pulumirpc.UpdateRequest) (string, *structpb.Struct, error) {
-	o, err := r.open(s, request.GetUrn(), request.GetOldInputs(), request.GetOlds(), orEmpty(request.GetNews()))
+	o, err := r.open(s, request.GetUrn(), request.GetOldInputs(), request.GetOlds(), cmp.Or(request.GetNews(), &structpb.Struct{}))
 	if err != nil {
 		return "", nil, err
 	}

@@ -53,7 +53,7 @@ func Parse(text []byte) (File, error) {
 			break
 		}
 		if err != nil {
-			return File{}, explainSyntax(text, err)
+			return File{}, errors.New(textfile.WithPastingSlip(strings.TrimPrefix(err.Error(), "yaml: "), text))
 		}
 		err = awsauth.CheckExpansion(&document)
 		if err == nil {
@@ -67,10 +67,6 @@ func Parse(text []byte) (File, error) {
 		return File{}, errors.Join(errors.New("it has no mappings: expected a list under `mappings`, eksctl's `iamIdentityMappings`, or a ConfigMap named aws-auth"), file.Warnings.Err())
 	}
 	return file, nil
-}
-
-func explainSyntax(text []byte, err error) error {
-	return errors.New(textfile.WithPastingSlip(strings.TrimPrefix(err.Error(), "yaml: "), text))
 }
 
 func (f *File) readDocument(root *yaml.Node) error {

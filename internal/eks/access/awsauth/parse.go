@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"sort"
 	"strconv"
 	"strings"
 
@@ -136,17 +137,11 @@ func (l list) syntaxError(err error) *SyntaxError {
 // start of the enclosing block, which for a list is the top of the text.
 func firstBadLine(text string, from int, reason string) int {
 	lines := splitLines(text)
-	low, high := min(from, len(lines)), len(lines)
-	for low < high {
-		middle := (low + high) / 2
-		err := yaml.Unmarshal([]byte(text[:lines[middle-1].next]), new(yaml.Node))
-		if err != nil && strings.HasSuffix(err.Error(), reason) {
-			high = middle
-		} else {
-			low = middle + 1
-		}
-	}
-	return low
+	first := min(from, len(lines))
+	return first + sort.Search(len(lines)-first, func(i int) bool {
+		err := yaml.Unmarshal([]byte(text[:lines[first+i-1].next]), new(yaml.Node))
+		return err != nil && strings.HasSuffix(err.Error(), reason)
+	})
 }
 
 func readRow(name accessplan.List, line int, value json.RawMessage) accessplan.Row {

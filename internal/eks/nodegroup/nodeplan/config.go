@@ -115,10 +115,7 @@ func (s Spec) InitialSizes(predecessor *Snapshot) *Sizes {
 		live := predecessor.LiveSize()
 		return &Sizes{Min: min(predecessor.Sizes.Min, live), Desired: live, Max: max(predecessor.Sizes.Max, live)}
 	}
-	desired := s.Scaling.Min
-	if s.Scaling.Desired != nil {
-		desired = *s.Scaling.Desired
-	}
+	desired := *cmp.Or(s.Scaling.Desired, &s.Scaling.Min)
 	if predecessor != nil {
 		desired = max(desired, predecessor.LiveSize())
 	}

@@ -1,6 +1,7 @@
 package nodeplan
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -84,16 +85,17 @@ func (t Template) Warnings(number int64) report.Findings {
 	warnings := unseen.dropWarnings(number)
 	if changes := unseen.effective(t.Versions[number], t.Versions[t.Latest]); len(changes) > 0 {
 		warnings = append(warnings, report.Warn("the group is held to version %s of launch template %s, so version %s never arrives (%s)",
-			report.Number(int(number)), report.Words(t.label()), report.Number(int(t.Latest)), report.Words(listChanges(changes))).
+			report.Number(int(number)), report.Words(t.label()), report.Number(int(t.Latest)), report.Words(joined(changes))).
 			FixedBy("unless that is meant, set %s to the template's latest version", SettingTemplateVersion))
 	}
 	return warnings
 }
 
-func listChanges(changes []launch.Change) string {
-	texts := make([]string, len(changes))
-	for i, change := range changes {
-		texts[i] = change.String()
+// joined puts changes or issues on one line.
+func joined[T fmt.Stringer](items []T) string {
+	texts := make([]string, len(items))
+	for i, item := range items {
+		texts[i] = item.String()
 	}
 	return strings.Join(texts, "; ")
 }

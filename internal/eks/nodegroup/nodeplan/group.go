@@ -4,7 +4,6 @@
 package nodeplan
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -12,6 +11,7 @@ import (
 	"time"
 
 	"github.com/evenkeel/evenkeel/internal/launch"
+	"github.com/evenkeel/evenkeel/internal/optional"
 	"github.com/evenkeel/evenkeel/internal/workload"
 )
 
@@ -218,17 +218,15 @@ func (s Snapshot) LiveSize() int {
 // InstanceIDs lists the group's instances.
 func (s Snapshot) InstanceIDs() []string {
 	ids := []string{}
-	if s.ScalingGroup != nil {
-		for _, instance := range s.ScalingGroup.Instances {
-			ids = append(ids, instance.ID)
-		}
+	for _, instance := range optional.Value(s.ScalingGroup).Instances {
+		ids = append(ids, instance.ID)
 	}
 	return ids
 }
 
 // Hosts gives the group's instances one role in a drain.
 func (s Snapshot) Hosts(role workload.Role) (hosts []workload.Host) {
-	for _, instance := range cmp.Or(s.ScalingGroup, &ScalingGroup{}).Instances {
+	for _, instance := range optional.Value(s.ScalingGroup).Instances {
 		hosts = append(hosts, workload.Host{ID: instance.ID, Zone: instance.Zone, Type: instance.Type, InService: instance.InService, Role: role})
 	}
 	return hosts
@@ -237,7 +235,7 @@ func (s Snapshot) Hosts(role workload.Role) (hosts []workload.Host) {
 // CanTakePods reports why the group is in no state to take over from another, if it is not.
 func (s Snapshot) CanTakePods() error {
 	inService := 0
-	for _, instance := range cmp.Or(s.ScalingGroup, &ScalingGroup{}).Instances {
+	for _, instance := range optional.Value(s.ScalingGroup).Instances {
 		if instance.InService {
 			inService++
 		}

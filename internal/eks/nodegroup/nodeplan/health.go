@@ -40,13 +40,7 @@ func (i Issue) String() string {
 }
 
 // DescribeIssues puts issues on one line.
-func DescribeIssues(issues []Issue) string {
-	texts := make([]string, len(issues))
-	for i, issue := range issues {
-		texts[i] = issue.String()
-	}
-	return cmp.Or(strings.Join(texts, "; "), "EKS gave no reason")
-}
+func DescribeIssues(issues []Issue) string { return cmp.Or(joined(issues), "EKS gave no reason") }
 
 var meanings = map[string]string{
 	codeVersionMismatch:                        "somebody edited EKS's copy or repointed the Auto Scaling group; set it back to the version that EKS expects, and change your own template instead",

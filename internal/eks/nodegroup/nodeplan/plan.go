@@ -67,7 +67,7 @@ type Plan struct {
 }
 
 func (p Plan) String() string {
-	return strings.TrimSuffix(p.Summary+"; "+listChanges(p.Changes), "; ")
+	return strings.TrimSuffix(p.Summary+"; "+joined(p.Changes), "; ")
 }
 
 // HasWork reports whether there is anything to send or to wait for.
