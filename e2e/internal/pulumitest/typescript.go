@@ -33,7 +33,7 @@ var sdkDir = filepath.Join(tools.Root(), "bin", "_typescript-sdk")
 var addPackage = sync.OnceValue(func() error {
 	command := exec.Command("bash", "-ec", `set -o pipefail
 rm -rf "$SDK" && mkdir -p "$SDK" && ln -s "$MODULES" "$SDK/node_modules"
-"$PULUMI" package get-schema "$PWD/bin/pulumi-resource-evenkeel" | go -C tools/external run ./gensdk -local "$SDK"
+"$PULUMI" package get-schema "$PWD/bin/pulumi-resource-evenkeel" | make local-sdk
 npm --prefix "$SDK/nodejs" --offline run postinstall`)
 	command.Dir = tools.Root()
 	command.Env = append(Env(os.Environ(), sdkDir+"/home", sdkDir),
