@@ -114,13 +114,13 @@ func (c *Client) assess(ctx context.Context, p Proposal) (found assessment, err 
 			target.TemplateVersion = strconv.FormatInt(number, 10)
 		}
 	}
-	found.plan, found.refusal = plan(live, target, c.offerFor(ctx, p))
-	switch {
-	case found.refusal != nil:
-	case found.newVersion:
-		found.warnings, found.refusal = c.checkNextMachines(ctx, live, nodeplan.Version{Data: found.own.fields})
-	case found.plan.Request != nil:
-		found.warnings, found.refusal = c.checkNextMachines(ctx, live, live.Source.Versions[found.plan.TemplateVersion])
+	if found.plan, found.refusal = plan(live, target, c.offerFor(ctx, p)); found.refusal == nil {
+		switch {
+		case found.newVersion:
+			found.warnings, found.refusal = c.checkNextMachines(ctx, live, nodeplan.Version{Data: found.own.fields})
+		case found.plan.Request != nil:
+			found.warnings, found.refusal = c.checkNextMachines(ctx, live, live.Source.Versions[found.plan.TemplateVersion])
+		}
 	}
 	return found, nil
 }
