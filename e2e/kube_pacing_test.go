@@ -130,6 +130,27 @@ func kubeApart(app string) string {
 		"[{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: " + app + "}}}]}}"
 }
 
+func TestKubeTheNextRunWaitsForWhatAStoppedRollMoved(t *testing.T) {
+	f := newKubeFleet(t, controlplane.Shared(t), 1)
+	// A ReplicaSet keeps its pods when its template changes, and no scheduler takes up the ones that it makes next.
+	web := kubeApp{name: "web", kind: "ReplicaSet", replicas: 3}
+	f.deploy(web)
+	unschedulable := web
+	unschedulable.spec = "schedulerName: none"
+	f.apply(unschedulable.manifest())
+	watcher, old := f.watch(), f.nodes()[0].Name
+	f.roll("--ready-timeout=4s").exits(1, "shop/web did not come back")
+	f.wantMarks(old+" record", old+" taint")
+
+	f.apply(web.manifest())
+	f.roll("--ready-timeout=4s").exits(1, "shop/web did not come back")
+
+	f.kubectl("delete", "pods", "--field-selector=status.phase=Pending")
+	f.roll().exits(0)
+	f.wantLowest(watcher, web, 2)
+	f.wantFinished(simtest.NewImage)
+}
+
 func TestKubeASpreadConstraintDoesNotWaitForTheNodeThatItCounts(t *testing.T) {
 	f := newKubeFleet(t, controlplane.Shared(t), 2)
 	spread := func(name string, replicas int, taints string) kubeApp {

@@ -86,7 +86,7 @@ func (a *all) stateOf(id string) (sum State, joined bool) {
 		}
 		sum.Name, sum.Unready, sum.Held = cmp.Or(sum.Name, state.Name), cmp.Or(sum.Unready, state.Unready), cmp.Or(sum.Held, state.Held)
 		sum.Cost, sum.FoundDraining, sum.Irreversible = sum.Cost+state.Cost, sum.FoundDraining || state.FoundDraining, sum.Irreversible || state.Irreversible
-		sum.Mark, sum.Left, joined = state.Mark, sum.Left+state.Left, true
+		sum.Mark, sum.Left, sum.Owing, joined = state.Mark, sum.Left+state.Left, sum.Owing || state.Owing, true
 	}
 	return sum, joined
 }

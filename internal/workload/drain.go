@@ -121,6 +121,14 @@ func (d Drains) Output(id string) string { return d.clocks[id].output }
 // MayBeDraining reports whether any of a group's ports shows the instance Draining.
 func (s State) MayBeDraining() bool { return s.Mark == Draining || s.Mark == Mixed }
 
+// MarkToLeave is for a run that gives up. With no note, the next would take the missing work for somebody else's fault, and move more.
+func (s State) MarkToLeave() Mark {
+	if s.Owing {
+		return Tainted
+	}
+	return Unmarked
+}
+
 // Describe names an instance as its system and as EC2 do.
 func (v View) Describe(id string) string {
 	if name := v.Hosts[id].Name; name != "" && name != id {

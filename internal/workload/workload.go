@@ -112,6 +112,8 @@ type State struct {
 	Cost int
 	// FoundDraining means that somebody else had begun to drain it.
 	FoundDraining bool
+	// Owing means that its mark holds the note of work that was moved off it and has not come back. Tainted keeps that note.
+	Owing bool
 
 	// The rest is known only while Draining. Left counts what must still happen before the instance may end, and Waiting names it.
 	Left    int

@@ -93,6 +93,8 @@ type handover struct {
 	old, fresh []string
 	// marked means that a Node may have a mark of ours.
 	marked bool
+	// seen is the last look that succeeded.
+	seen workload.View
 	// waitsSince holds when each kind of wait began that nothing else limits.
 	waitsSince map[wait]time.Time
 }
@@ -141,7 +143,9 @@ func (h *handover) run(ctx context.Context) error {
 	}
 	marks := marking(h.fresh, workload.Unmarked)
 	if err != nil {
-		marks = marking(slices.Concat(h.old, h.fresh), workload.Unmarked)
+		for _, id := range h.old {
+			marks[id] = h.seen.Hosts[id].MarkToLeave()
+		}
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), reviewTimeout)
 	defer cancel()
@@ -188,6 +192,7 @@ func (h *handover) look(ctx context.Context) (waitingFor string, err error) {
 	if err != nil {
 		return "", err
 	}
+	h.seen = view
 	if h.warn(view.Warnings...); view.Fault != nil {
 		return "", view.Fault.Cause
 	}

@@ -62,7 +62,7 @@ func (s clusterScene) count(group, text string) int {
 	return len(slices.DeleteFunc(s.instances(group), func(id string) bool { return !strings.Contains(s.Node(id).String(), text) }))
 }
 
-// run wants these texts in the outcome, and no mark left on a node that stays.
+// run wants these texts in the outcome, and no mark left on a node that stays but the note of a pod that has not come back.
 func (s clusterScene) run(force bool, texts ...string) (took time.Duration) {
 	s.Helper()
 	started := time.Now()
@@ -74,7 +74,8 @@ func (s clusterScene) run(force bool, texts ...string) (took time.Duration) {
 			s.Errorf("got %v, want %q", err, text)
 		}
 	}
-	if err != nil && s.count("blue", "evenkeel")+s.count("blue", "Unschedulable:true")+s.count("blue", corev1.LabelNodeExcludeBalancers) > 0 {
+	notes := strings.Count(fmt.Sprint(err), "did not come back")
+	if err != nil && (s.count("blue", "evenkeel") != notes || s.count("blue", "Unschedulable:true")+s.count("blue", corev1.LabelNodeExcludeBalancers) > 0) {
 		s.Error("the old nodes keep marks")
 	}
 	if _, gone := s.eks.DescribeNodegroup("prod", "green"); gone == nil && s.count("green", "scale-down-disabled") > 0 {
@@ -147,8 +148,10 @@ func TestAHandoverEvictsNothingThatCouldNotRun(t *testing.T) {
 	inClusterScene(t, "pods that fail on the new nodes", func(s clusterScene) {
 		s.Deploy(kubetest.App{Name: "web", Replicas: 3})
 		s.join("green", kubetest.Node{Breaks: []string{"web"}})
-		s.run(false, "shop/web")
-		s.wantOn("blue", "web", 2, 2)
+		for range 2 {
+			s.run(false, "shop/web")
+			s.wantOn("blue", "web", 2, 2)
+		}
 	})
 }
 

@@ -130,7 +130,7 @@ func (p *planner) recordDrains() {
 // foundDigest records a drain that somebody else had begun before us.
 func foundDigest(id string) string { return digestOf(id + " found") }
 
-// unmark removes our marks from every instance that stays.
+// unmark removes our marks from every instance that stays, but for what a run that gives up must leave to the next.
 func (p *planner) unmark() bool {
 	if p.Workload == nil {
 		return false
@@ -138,7 +138,9 @@ func (p *planner) unmark() bool {
 	marks := map[string]workload.Mark{}
 	for _, instance := range p.Group.Instances {
 		if p.memory.records[instance.ID].condemnedAt.IsZero() && instance.stays() {
-			marks[instance.ID] = workload.Unmarked
+			if marks[instance.ID] = workload.Unmarked; p.memory.givingUp != nil {
+				marks[instance.ID] = p.Workload.Hosts[instance.ID].MarkToLeave()
+			}
 		}
 	}
 	return p.take(p.Workload.Remark(marks))

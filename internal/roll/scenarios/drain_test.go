@@ -8,6 +8,7 @@ import (
 	"github.com/evenkeel/evenkeel/internal/roll"
 	"github.com/evenkeel/evenkeel/internal/roll/rollout"
 	"github.com/evenkeel/evenkeel/internal/workload"
+	"github.com/evenkeel/evenkeel/internal/workload/kube/kubetest"
 )
 
 const blockedDrain = "did not drain in 3m0s: pod jobs/report"
@@ -36,6 +37,34 @@ func TestBlockedNodesYieldAndThenFailTheRun(t *testing.T) {
 			time.Sleep(time.Hour)
 			tr.run(tr.full()).succeeds(rollout.Done)
 			tr.judgeEnd()
+		})
+	}
+}
+
+// A pipeline that retries must not cost the workload one more pod each time.
+func TestTheNextRunsWaitForWhatAStoppedRollMoved(t *testing.T) {
+	s := scenario{fleet: plain(4), work: work{Apps: []kubetest.App{{Name: "web", Replicas: 4}}}, Flags: roll.Spec{DrainTimeout: new(15 * time.Minute)}}
+	for _, calledOff := range []bool{false, true} {
+		s.stage(t, func(tr *trial) {
+			tr.pods.Change("web", false, func(a *kubetest.App) { a.Quota = new(0) })
+			for range 3 {
+				tr.run(tr.full()).fails(rollout.Unfinished, "shop/web did not come back")
+			}
+			if calledOff {
+				tr.Apps = nil // an abort does not answer for the pod
+				tr.run(tr.abort(false)).succeeds(rollout.Stopped)
+			} else {
+				tr.pods.Change("web", false, func(a *kubetest.App) { a.Quota = nil })
+				tr.run(tr.full()).succeeds(rollout.Done)
+			}
+			if lowest := tr.pods.Lowest("web"); lowest != 3 {
+				t.Errorf("web fell to %d ready pods of 4", lowest)
+			}
+			for _, instance := range tr.aws.Group(group).Instances {
+				if node := tr.pods.Node(instance.ID); node != nil && strings.Contains(node.String(), "evenkeel") {
+					t.Errorf("%s keeps a mark", instance.ID)
+				}
+			}
 		})
 	}
 }

@@ -93,6 +93,7 @@ func (m *Mover) measure(c *census, g *group) {
 }
 
 // reopen returns the workload's account, which an earlier run may have left on the roll's Nodes. It is nil if there is none.
+// What a run left that gave up counts only once a drain begins again, so that an abort need not wait for it.
 func (m *Mover) reopen(c *census, g *group) *account {
 	if a := m.accounts[g.Key]; a != nil {
 		return a
@@ -100,7 +101,7 @@ func (m *Mover) reopen(c *census, g *group) *account {
 	var last debt
 	var revisions []string
 	for name, d := range g.debts {
-		if c.nodes[name].host.ID != "" {
+		if n := c.nodes[name]; n.host.ID != "" && (n.record.Mark == workload.Draining || slices.ContainsFunc(c.old, (*node).isDraining)) {
 			if revisions = append(revisions, d.Revisions...); d.Turn > last.Turn {
 				last = d
 			}
@@ -264,6 +265,9 @@ func (g *group) owes(c *census, d debt) bool {
 	}
 	return left > 0
 }
+
+// unpaid reports whether the workload has fewer serving pods than the debt asks for.
+func (g *group) unpaid(d debt) bool { return g.serving < min(d.Ready, g.wanted) }
 
 // timer measures from the first time that it is asked.
 type timer struct {

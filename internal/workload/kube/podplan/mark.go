@@ -30,7 +30,7 @@ type record struct {
 	Shielded bool `json:"shielded,omitempty"`
 	// ShieldWas is the owner's value of the autoscaler's annotation, where ours replaced one.
 	ShieldWas *string `json:"shieldWas,omitempty"`
-	// Debts are what a draining Node's workloads are still owed. The Node stays until they are paid, so a kill loses none.
+	// Debts are what the workloads that were moved off the Node are still owed. It stays until they are paid, so a kill loses none.
 	Debts []debt `json:"debts,omitempty"`
 }
 
@@ -99,7 +99,8 @@ func (r record) markOn(node *corev1.Node) workload.Mark {
 	return r.Mark
 }
 
-// Marking leaves a Node as its owner had it, plus this mark. A drain that is marked again keeps what it has done.
+// Marking leaves a Node as its owner had it, plus this mark. A drain that is marked again keeps what it has done,
+// and one that is called off keeps its debts for as long as the Node is tainted.
 func Marking(mark workload.Mark) Edit {
 	return func(original *corev1.Node) (*corev1.Node, error) {
 		before, err := readRecord(original)
@@ -112,10 +113,11 @@ func Marking(mark workload.Mark) Edit {
 			return node, nil
 		}
 		made := apply(node, mark)
-		if mark == workload.Draining {
-			if made.Debts = before.Debts; before.Excluded {
-				made.exclude(node)
-			}
+		if mark != workload.Shielded {
+			made.Debts = before.Debts
+		}
+		if mark == workload.Draining && before.Excluded {
+			made.exclude(node)
 		}
 		return node, made.writeTo(node)
 	}

@@ -112,6 +112,11 @@ func (m *Mover) Look(cluster Cluster, hosts []workload.Host, now time.Time) (wor
 	followed := t.follow(&view)
 	failure := cmp.Or(t.judge(followed, &view), t.checkFit())
 	t.drainAll(followed, &view)
+	for _, n := range c.hosted {
+		state := view.Hosts[n.host.ID]
+		state.Owing = slices.ContainsFunc(n.record.Debts, func(d debt) bool { return c.groups[d.Workload].unpaid(d) })
+		view.Hosts[n.host.ID] = state
+	}
 	for _, finding := range cluster.unchecked() {
 		t.warn("unchecked", finding)
 	}
