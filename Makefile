@@ -3,7 +3,7 @@ export CGO_ENABLED ?= 0
 export GOFLAGS := $(sort $(shell go env GOFLAGS) -trimpath -gcflags=all=-dwarf=false)
 export AWS_EC2_METADATA_DISABLED := true
 
-.PHONY: build test race race-build bench bench-e2e picture
+.PHONY: build test race race-build race-virtual race-real bench bench-e2e picture
 build:
 	go build -o bin/ ./cmd/...
 
@@ -13,8 +13,15 @@ test:
 # The race detector needs every package compiled again, and most of that is generated API clients.
 race_test = CGO_ENABLED=1 go test -race -vet=off \
 	$(call unoptimised,github.com/aws/aws-sdk-go-v2/service k8s.io/api k8s.io/client-go github.com/pulumi)
-race:
-	$(race_test) -timeout 30m ./...
+race: race-virtual race-real
+
+# These tests run on a virtual clock, so they pass however little of the processor they get.
+virtual_clock = $(shell go list $(addprefix ./internal/,roll/scenarios roll workload/ecs aws/asg eks/nodegroup))
+race-virtual:
+	$(race_test) -timeout 60m $(virtual_clock)
+
+race-real:
+	$(race_test) $(filter-out $(virtual_clock),$(shell go list ./...))
 
 race-build:
 	$(race_test) -run '^$$' ./...
