@@ -12,8 +12,7 @@ permissions:
 jobs:
   check:
     runs-on: ubuntu-24.04
-    # With cold caches, most of this goes on building Pulumi.
-    timeout-minutes: 120
+    timeout-minutes: 90
     steps:
       - uses: actions/checkout@v5
         with:
