@@ -60,7 +60,7 @@ func (m *Mover) measure(c *census, g *group) {
 			if _, known := g.declared(); !known {
 				g.wanted = max(g.wanted, d.Pods)
 			}
-			g.elsewhere = max(g.elsewhere, min(d.Ready, g.wanted)-g.serving)
+			g.elsewhere = max(g.elsewhere, g.unpaid(d))
 		}
 	}
 	if a == nil {
@@ -266,8 +266,8 @@ func (g *group) owes(c *census, d debt) bool {
 	return left > 0
 }
 
-// unpaid reports whether the workload has fewer serving pods than the debt asks for.
-func (g *group) unpaid(d debt) bool { return g.serving < min(d.Ready, g.wanted) }
+// unpaid is how many more serving pods the debt asks for than the workload has.
+func (g *group) unpaid(d debt) int { return min(d.Ready, g.wanted) - g.serving }
 
 // timer measures from the first time that it is asked.
 type timer struct {

@@ -114,7 +114,7 @@ func (m *Mover) Look(cluster Cluster, hosts []workload.Host, now time.Time) (wor
 	t.drainAll(followed, &view)
 	for _, n := range c.hosted {
 		state := view.Hosts[n.host.ID]
-		state.Owing = slices.ContainsFunc(n.record.Debts, func(d debt) bool { return c.groups[d.Workload].unpaid(d) })
+		state.Owing = slices.ContainsFunc(n.record.Debts, func(d debt) bool { return c.groups[d.Workload].unpaid(d) > 0 })
 		view.Hosts[n.host.ID] = state
 	}
 	for _, finding := range cluster.unchecked() {
